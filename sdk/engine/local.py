@@ -4,20 +4,15 @@ The modules that need numpy are imported where used, so that a status or an answ
 """
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from copy import copy
+from collections.abc import Iterable, Sequence
 from functools import partial
-from os import PathLike
-from typing import Any, Literal
+from typing import Any
 
 import orjson
-from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 
-from .. import contracts, schemas  # noqa: F401  (their kinds must be known before a definition is read)
 from ..core.bulk import bulk
-from ..core.codec import from_data, from_json, to_data, to_json
+from ..core.codec import from_data, to_data
 from ..core.definition import Definition, Schema
 from ..core.errors import ConflictError, InputError, NotFoundError
 from ..core.evidence import Evidence, Snapshot
@@ -48,31 +43,17 @@ from ..core.records import (
 )
 from ..core.status import Status
 from ..core.team import Dispute, TeamReport
-from . import annotators, answers, calls, history, media, requests, tables, worklist
-from .database import Database
-from .define import create_study, seeded, store_definition
-from .ledger import PROMPT_ITEMS, Ledger, load_study
+from . import annotators, answers, calls, history, media, requests, worklist
+from .define import seeded
+from .ledger import PROMPT_ITEMS, Ledger
 from .outside import store_labels
 from .status import read_status
+from .stored_study import StoredStudy, replan
 from .summary import RULE, read_note
 
-UNNAMED = "default"
 
-
-class _UndoError(Exception):
-    pass
-
-
-class LocalEngine:
+class LocalEngine(StoredStudy):
     """One study in a database, which several engines may share."""
-
-    def __init__(self, database: Database | str | PathLike[str], name: str | None = None) -> None:
-        self.database = database if isinstance(database, Database) else Database(database)
-        self._owns_database, self._key = self.database is not database, name or UNNAMED
-        self.name = name or (self.database.path.stem if self.database.path else "study")
-        self._cache: dict[Any, Any] = {}
-        self._joined: Ledger | None = None
-        self._unmarked_reads: list[int] | None = None
 
     def definition(self) -> Definition | None:
         try:
@@ -99,7 +80,7 @@ class LocalEngine:
         with self._ledger(write=True) as ledger:
             added = add_items(ledger, batches, set_aside)
             if added.edited or added.restored:
-                _plan(ledger, "hold")
+                replan(ledger, "hold")
             return added
 
     def imports(self, update: dict[str, str] | None = None) -> dict[str, str]:
@@ -112,7 +93,7 @@ class LocalEngine:
 
         with self._ledger(write=True) as ledger:
             if removed := remove_items(ledger, ids):
-                _plan(ledger, "hold")
+                replan(ledger, "hold")
             return removed
 
     def advance(self, pilot: int | None = None) -> Todo:
@@ -125,14 +106,14 @@ class LocalEngine:
             if (quiet or head.is_planned) and head.pilot == pilot and not is_time:
                 head.mark_plan_kept()
                 return from_data(head.todo, Todo)
-            return _plan(ledger, "auto", pilot)
+            return replan(ledger, "auto", pilot)
 
     def certify(self, retest: bool = False) -> Todo:
         with self._ledger(write=True) as ledger:
             if ledger.head.pilot is not None:
                 raise ConflictError("a pilot has nothing to certify; run the study without a pilot first")
             ledger.head.certifying = "retest" if retest else "certify"
-            return _plan(ledger, "auto")
+            return replan(ledger, "auto")
 
     def is_planning_due(self) -> bool:
         with self._ledger() as ledger:
@@ -144,7 +125,7 @@ class LocalEngine:
         from .decisions import decide
 
         with self._ledger(write=True) as ledger:
-            return decide(ledger, batch, versions, offered, partial(_plan, ledger))
+            return decide(ledger, batch, versions, offered, partial(replan, ledger))
 
     def rules(self) -> dict[str, dict[str, Any]]:
         with self._current(reveal=False) as ledger:
@@ -157,7 +138,7 @@ class LocalEngine:
             return False
         with self._ledger(write=True) as ledger:
             if due := ledger.head.due:
-                _plan(ledger, "auto", ledger.head.pilot)
+                replan(ledger, "auto", ledger.head.pilot)
             return due
 
     def hold_items(self, annotator: str, page: str, limit: int) -> list[list[Request]]:
@@ -302,7 +283,7 @@ class LocalEngine:
             if random_sample and receipt.new:
                 for schema in sorted({label.schema for label in labels}):
                     declare(ledger, schema, [found[x.item_id].position for x in labels if x.schema == schema])
-                _plan(ledger, "hold")
+                replan(ledger, "hold")
             return receipt
 
     def overrule(self, labels: Sequence[OutsideLabel], gold: bool = False) -> Receipt:
@@ -317,7 +298,7 @@ class LocalEngine:
         with self._ledger(write=True) as ledger:
             given = set_excluded(ledger, annotator, excluded)
             if not ledger.head.is_refreshed:
-                _plan(ledger, "hold")
+                replan(ledger, "hold")
             return given
 
     def team(self) -> dict[str, TeamReport]:
@@ -388,7 +369,7 @@ class LocalEngine:
                 return page
         with self._ledger(write=True) as ledger:
             if ledger.head.wants_pass:
-                _plan(ledger, "auto", ledger.head.pilot)
+                replan(ledger, "auto", ledger.head.pilot)
             if reveals(ledger, page := labels_of(ledger, ids)):
                 ledger.head.revealed = ledger.head.tick
             return page
@@ -407,103 +388,6 @@ class LocalEngine:
         with self._current(reveal) as ledger:
             facts = evidence(ledger, self.name)
             return Snapshot(facts, read_status(ledger, self.name), all_labels(ledger, facts.items) if reveal else {})
-
-    def close(self) -> None:
-        if self._owns_database:
-            self.database.close()
-
-    @contextmanager
-    def joined(self, keep: bool = True) -> Iterator[tuple["LocalEngine", Ledger]]:
-        """An engine whose calls, but for `define`, share one transaction, which is undone unless told to `keep`."""
-        with suppress(_UndoError), self._ledger(write=True) as ledger:
-            engine = copy(self)
-            engine._joined = ledger
-            yield engine, ledger
-            if not keep:
-                raise _UndoError
-
-    @contextmanager
-    def revealing_on_success(self) -> Iterator["LocalEngine"]:
-        """An engine whose reads count as revealing the test sample only if the block ends without an error.
-
-        Nothing that was read may reach a person before then.
-        """
-        engine = copy(self)
-        ticks: list[int] = []
-        engine._unmarked_reads = ticks
-        yield engine
-        with self._ledger(write=True) as ledger:
-            ledger.head.revealed = max([ledger.head.revealed, *ticks])
-
-    @contextmanager
-    def _ledger(self, write: bool = False) -> Iterator[Ledger]:
-        if self._joined:
-            yield self._joined
-            return
-        with self.database.transaction(write) as connection:
-            row = load_study(connection, self._key, lock=write)
-            if row is None:
-                others = ", ".join(connection.scalars(select(tables.studies.c.name).limit(20)))
-                hint = f"; name one of: {others}" if others and self._owns_database else ""
-                raise NotFoundError(f"there is no study {self._key!r} in {self.database.label}{hint}")
-            ledger = Ledger(connection, row, self._parse(row.definition), self._cache)
-            yield ledger
-            if write:
-                ledger.save()
-        self._cache.update(ledger.remembered)
-
-    @contextmanager
-    def _current(self, reveal: bool) -> Iterator[Ledger]:
-        """A ledger whose results take in every fact. Only a read that delivers labels may spend a look for that."""
-        with self._ledger() as ledger:
-            head = ledger.head
-            if head.is_refreshed and not (reveal and (head.due or head.revealed < head.tick)):
-                yield ledger
-                return
-        with self._ledger(write=True) as ledger:
-            head = ledger.head
-            if reveal and head.due:
-                _plan(ledger, "auto", head.pilot)
-            elif not head.is_refreshed:
-                _plan(ledger, "hold")
-            if reveal and self._unmarked_reads is not None:
-                self._unmarked_reads.append(head.tick)
-            elif reveal:
-                head.revealed = head.tick
-            yield ledger
-
-    def _parse(self, text: str) -> Definition:
-        cached = self._cache.get("definition")
-        if cached is None or cached[0] != text:
-            cached = self._cache["definition"] = (text, from_json(text, Definition))
-        definition: Definition = cached[1]
-        return definition
-
-    def _define(self, definition: Definition, rename: dict[str, str], set_aside: bool) -> list[UnusedLabels]:
-        with self.database.transaction(write=True, create=True) as connection:
-            row = load_study(connection, self._key, lock=True)
-            before = self._parse(row.definition) if row else None
-            text = to_json(seeded(definition, before))
-            row = row or create_study(connection, self._key, text)
-            ledger = Ledger(connection, row, self._parse(text), self._cache)
-            losses = store_definition(ledger, text, before, rename, set_aside)
-            _plan(ledger, "hold")
-            ledger.save()
-            return losses
-
-
-@bulk()
-def _plan(ledger: Ledger, mode: Literal["hold", "auto"], pilot: int | None = None) -> Todo:
-    """An explicit `certify` lasts until the client has done the work that its tests wait for."""
-    from .planner import plan
-
-    head, explicit = ledger.head, mode == "auto" and pilot is None
-    todo = plan(ledger, (head.certifying if explicit else None) or mode, pilot if mode == "auto" else head.pilot)
-    if mode == "auto" and not (explicit and (todo.work or todo.losses)):
-        head.certifying = None
-    if mode == "auto" and not todo.work:
-        head.halt = None
-    return todo
 
 
 def _named_or_all(ledger: Ledger, schema: str | None) -> Sequence[Schema]:
