@@ -18,7 +18,7 @@ from .ledger import Ledger, chunks, dumps, mine
 from .requests import change_requests, find_requests
 from .shared_labels import shared_label_numbers
 from .summary import Counts, load_counts, read_cells, save_counts
-from .tables import answers, requests
+from .tables import IS_VALID_OR_SKIP, answers, requests
 
 MOST_PROBLEMS = 20
 MOST_REASON = 2000
@@ -31,7 +31,7 @@ _COLUMNS = "schema position request annotator role given value reason blind tick
 _REPLIES = (
     select(*answers.c["position", "request", "annotator", "value", "blind", "tick", "role", "id"])
     .where(mine(answers, schema=True), answers.c.position.in_(bindparam("positions", expanding=True)))
-    .where(answers.c.value.is_not(None) | answers.c.given.is_(None))
+    .where(IS_VALID_OR_SKIP)
 )
 _SIBLINGS = select(requests).where(mine(requests, schema=True), requests.c.position == bindparam("at"))
 

@@ -24,9 +24,9 @@ NEARBY = 2000
 """Items this close together are read in one query."""
 
 _C = predictions.c
-_OF_SOURCE = mine(predictions, schema=True) & (_C.source == bindparam("source")) & (_C.version == bindparam("version"))
+OF_SOURCE = mine(predictions, schema=True) & (_C.source == bindparam("source")) & (_C.version == bindparam("version"))
 _BLOCKS = select(*_C["id", "stamp", "revision", "positions", "codes", "labels", "confidences", "usd"])
-_ALL = _BLOCKS.where(_OF_SOURCE)
+_ALL = _BLOCKS.where(OF_SOURCE)
 _START, _END = bindparam("start", type_=_C.last.type), bindparam("end", type_=_C.last.type)
 _OVERLAPPING = union_all(
     _ALL.where(_C.last >= _START, _C.last < _END + NARROW, _C.first < _END),

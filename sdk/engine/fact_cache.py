@@ -24,11 +24,11 @@ from ..planning.values import NOT_COMPUTED
 from .blocks import blocks_after, kept_blocks, merged, sizes
 from .ledger import Ledger, mine
 from .predictions import stamp_of
-from .tables import answers, definitions, journal
+from .tables import IS_VALID_OR_SKIP, answers, definitions, journal
 from .twins import load_twins
 
 ANSWERS = select(*answers.c["id", "position", "request", "annotator", "value", "blind", "tick", "role"]).where(
-    answers.c.value.is_not(None) | answers.c.given.is_(None)
+    IS_VALID_OR_SKIP
 )
 _ENTRIES = select(*journal.c["id", "kind", "body", "tick"])
 _DEFINED = select(func.max(definitions.c.tick)).where(mine(definitions))

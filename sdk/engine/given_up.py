@@ -6,12 +6,13 @@ from sqlalchemy import BindParameter, bindparam, select
 
 from ..core.definition import Tier
 from ..core.records import GivenUp
+from .blocks import OF_SOURCE
 from .ledger import Ledger, chunks, mine
 from .tables import answers, items, predictions
 
 _MARKED = select(predictions.c.schema, predictions.c.source, predictions.c.version).distinct()
 _MARKED = _MARKED.where(mine(predictions), predictions.c.given_up.is_not(None))
-_BLOCKS = select(*predictions.c["positions", "given_up"], predictions.c.id).order_by(predictions.c.id)
+_BLOCKS = select(*predictions.c["positions", "given_up"], predictions.c.id).where(OF_SOURCE).order_by(predictions.c.id)
 _NOTES = select(predictions.c.notes).where(predictions.c.id == bindparam("block"))
 _CHOSEN: BindParameter[int] = bindparam("positions", expanding=True)
 _LIVE = select(items.c.position, items.c.id).where(mine(items), items.c.position.in_(_CHOSEN), items.c.removed == 0)
@@ -55,10 +56,9 @@ def _of_tier(ledger: Ledger, schema: str, index: int, tier: Tier) -> list[GivenU
 
 def still_given_up(ledger: Ledger, schema: str, tier: Tier) -> dict[int, tuple[str, str]]:
     """By position, the mark and the cause of each item whose latest block is a marked one."""
-    query = _BLOCKS.where(mine(predictions, schema=True), predictions.c.source == tier.name)
-    query = query.where(predictions.c.version == tier.version)
+    blocks = ledger.run(_BLOCKS, in_schema=schema, source=tier.name, version=tier.version).all()
     found: dict[int, tuple[str, str]] = {}
-    for content, mark, block in ledger.run(query, in_schema=schema).all():
+    for content, mark, block in blocks:
         positions = np.frombuffer(content, "<i4").tolist()
         if mark:
             notes = ledger.run(_NOTES, block=block).scalar()

@@ -10,10 +10,10 @@ from ..core.errors import ConflictError, InputError
 from ..core.learning import LEARNER
 from ..core.records import Predictions, Results, WorkPage
 from ..planning.predicted import PredictionBlock
-from .blocks import answers_to, blocks_between
+from .blocks import OF_SOURCE, answers_to, blocks_between
 from .given_up import still_given_up
 from .items import live_page, page_at
-from .ledger import Ledger, dumps, mine
+from .ledger import Ledger, dumps
 from .summary import read_column
 from .tables import predictions
 
@@ -115,10 +115,8 @@ def checked_block(schema: Schema, given: Predictions, items: int) -> PredictionB
 
 
 def _next_revision(ledger: Ledger, schema: Schema, tier: Tier) -> int:
-    c = predictions.c
-    query = select(func.max(c.revision)).where(mine(predictions, schema=True))
-    query = query.where(c.source == tier.name, c.version == tier.version)
-    return 1 + int(ledger.run(query, in_schema=schema.name).scalar_one())
+    query = select(func.max(predictions.c.revision)).where(OF_SOURCE)
+    return 1 + int(ledger.run(query, in_schema=schema.name, source=tier.name, version=tier.version).scalar_one())
 
 
 def _differs(old: PredictionBlock, new: PredictionBlock) -> bool:

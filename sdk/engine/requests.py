@@ -14,7 +14,7 @@ from ..core.records import Item, Purpose, Request
 from . import gold
 from .ledger import Ledger, chunks, mine
 from .repeats import repeats
-from .tables import answers, items, requests
+from .tables import IS_VALID_OR_SKIP, answers, items, requests
 
 _QUEUES: Mapping[Purpose, int] = {"calibration": 0, "fill_in": 1, "verify": 1, "audit": 2, "gold": gold.QUEUE}
 SHORT_LIST = 100
@@ -50,7 +50,7 @@ def _may_take(again: bool = False) -> ColumnElement[bool]:
     def theirs(table: Any) -> ColumnElement[bool]:
         return and_(~free(table), table.c.holder == who)
 
-    counts = answers.c.request.is_not(None) & (answers.c.value.is_not(None) | answers.c.given.is_(None))
+    counts = answers.c.request.is_not(None) & IS_VALID_OR_SKIP
     # A second opinion or a gold answer is no vote, so it keeps nobody from giving one.
     bars = answers.c.role.is_(None) | requests.c.is_review.is_not(None)
     replied = exists().where(same_item(answers), answers.c.annotator == who, counts, bars)

@@ -85,6 +85,8 @@ answers = Table(
     *_optional(request=Integer, given=Text, value=Text, reason=Text, role=Text),
     Index("answers_by_item", "study", "schema", "position"),
 )
+IS_VALID_OR_SKIP = answers.c.value.is_not(None) | answers.c.given.is_(None)
+"""Leaves out the answers whose labels the current schema no longer allows."""
 journal = Table(
     "journal",
     metadata,

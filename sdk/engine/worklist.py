@@ -22,7 +22,7 @@ from .requests import (
     requests_on_items,
     view,
 )
-from .tables import answers, items, open_pages, requests
+from .tables import IS_VALID_OR_SKIP, answers, items, open_pages, requests
 
 
 @frozen
@@ -127,7 +127,7 @@ def _held_now() -> ColumnElement[bool]:
 def _is_usable_reply(ledger: Ledger) -> ColumnElement[bool]:
     """A skip of a request, or an answer to one that is valid under its schema as that is now."""
     current = answers.c.schema.in_([schema.name for schema in ledger.definition.schemas])
-    return current & answers.c.request.is_not(None) & (answers.c.value.is_not(None) | answers.c.given.is_(None))
+    return current & answers.c.request.is_not(None) & IS_VALID_OR_SKIP
 
 
 def _forget_page(ledger: Ledger, annotator: str, page: str) -> None:
