@@ -1,7 +1,7 @@
 """The `Engine` protocol over HTTP."""
 
 import secrets
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar, cast
 from urllib.parse import urlsplit
@@ -96,7 +96,7 @@ class RemoteEngine:
 
     def add_items(self, batches: Iterable[ItemBatch], set_aside: bool = False) -> Added:
         upload, parts, last = secrets.token_hex(16), 0, None
-        for batch in (piece for whole in batches for piece in _pieces(whole)):
+        for batch in (piece for whole in batches for piece in whole.pieces(BATCH_CHARACTERS)):
             if last:
                 self.upload_items(upload, parts, last)
                 parts += 1
@@ -161,14 +161,6 @@ def _split(url: str, name: str | None) -> tuple[str, str]:
         raise InputError(f"the URL names the study {named!r}, and the name given is {name!r}")
     check_study_name(name or named)
     return f"{parts.scheme}://{parts.netloc}{base if found else named}", name or named
-
-
-def _pieces(batch: ItemBatch) -> Iterator[ItemBatch]:
-    if len(batch.ids) < 2 or sum(map(len, batch.rows)) <= BATCH_CHARACTERS:
-        yield batch
-    else:
-        for half in _halved(batch):
-            yield from _pieces(half)
 
 
 def _halves(results: Results) -> Sequence[Results]:

@@ -257,6 +257,11 @@ class Definition:
     def shares_duplicates(self) -> bool:
         return self.duplicates == "share"
 
+    @property
+    def source_versions(self) -> dict[str, list[str]]:
+        """For each schema, the "name version" of its sources, by which a client and an engine compare cascades."""
+        return {schema: [f"{tier.name} {tier.version}" for tier in tiers] for schema, tiers in self.tiers.items()}
+
     def draw_name(self, schema: str) -> str:
         """Schemas with one name get the same random keys, and so draw the same items as far as they can."""
         return schema if self.draws is None else self.draws

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from itertools import chain, repeat
+from math import inf
 from typing import Any, Literal, TypeAlias
 
 from attrs import astuple, field, frozen
@@ -42,6 +43,16 @@ class ItemBatch:
     """Each item's own columns, as the text of a JSON object."""
     media: list[str] | None = None
     """A digest of each item's image bytes, if the study has image fields."""
+
+    def pieces(self, most_characters: int, most_items: float = inf) -> Iterator["ItemBatch"]:
+        """The batch, halved until each piece is within both limits or holds one item."""
+        count = len(self.ids)
+        if count < 2 or (count <= most_items and sum(map(len, self.rows)) <= most_characters):
+            yield self
+            return
+        for half in (slice(count // 2), slice(count // 2, None)):
+            piece = ItemBatch(self.ids[half], self.rows[half], self.media and self.media[half])
+            yield from piece.pieces(most_characters, most_items)
 
 
 @frozen

@@ -99,10 +99,7 @@ def decide(
 
 
 def _check_versions(ledger: Ledger, versions: Mapping[str, Sequence[str]]) -> None:
-    stored = {
-        schema: [f"{tier.name} {tier.version}" for tier in tiers] for schema, tiers in ledger.definition.tiers.items()
-    }
-    if stored != {schema: list(own) for schema, own in versions.items()}:
+    if ledger.definition.source_versions != {schema: list(own) for schema, own in versions.items()}:
         raise ConflictError("the study's cascade has changed since this process opened it; restart with the new one")
 
 

@@ -31,9 +31,7 @@ class Decider:
         self.cascade, self.definition, self.media = cascade, definition, media
         self._engine, self._run = engine, run
         self._calls = DirectCalls(cascade, definition, media)
-        self._versions = {
-            name: [f"{tier.name} {tier.version}" for tier in tiers] for name, tiers in definition.tiers.items()
-        }
+        self._versions = definition.source_versions
         self._columns = [
             (schema, index)
             for schema, tiers in definition.tiers.items()
@@ -48,7 +46,7 @@ class Decider:
 
     def decide(self, batches: Iterable[ItemBatch]) -> list[Label]:
         labels: list[Label] = []
-        for batch in (piece for whole in list(batches) for piece in _pieces(whole)):
+        for batch in (piece for whole in list(batches) for piece in whole.pieces(BATCH_CHARACTERS, BATCH)):
             with self._alone_with(batch.ids):
                 labels += _in_order(self._decide(batch))
         return labels
@@ -123,12 +121,3 @@ def _without(work: ItemWork, tried: set[tuple[str, int, int]]) -> ItemWork:
 def _in_order(decisions: Decisions) -> list[Label]:
     labels, schemas = list(decisions.page.labels_of()), len(decisions.page.labels)
     return [label for row in decisions.rows for label in labels[row * schemas : (row + 1) * schemas]]
-
-
-def _pieces(batch: ItemBatch) -> Iterator[ItemBatch]:
-    count = len(batch.ids)
-    if count == 1 or (count <= BATCH and sum(map(len, batch.rows)) <= BATCH_CHARACTERS):
-        yield batch
-        return
-    for half in (slice(count // 2), slice(count // 2, None)):
-        yield from _pieces(ItemBatch(batch.ids[half], batch.rows[half], batch.media and batch.media[half]))
