@@ -227,7 +227,7 @@ class Study:
         elif renames:
             self.engine.define(definition, renames)
         if self._decider and self._decider.definition != definition:
-            self._replace_decider(None)
+            self._close_decider()
         self._add_item_files(set_aside)
         report = self._fulfil(self.cascade, definition, pilot, ray=ray, retry_failed=retry_failed)
         if report.stopped != "done":
@@ -474,6 +474,7 @@ class Study:
         With `dev`: whether changed sources do significantly worse on the dev labels than the stored ones.
         """
         from .checks.gate import gate, stored_definition
+        from .files.listed import changed_files
 
         stored = stored_definition(self.engine)
         if dev:
@@ -482,7 +483,7 @@ class Study:
             cascade = self._cascade_for("a check on dev")
             scratch = self._scratch(self._as_sources_answer_now())
             return check_dev(self.engine, stored, Candidate(scratch, cascade, self._batches(None, "id", {})))
-        changed = [str(file.path) for file in self._changed_files()[0]]
+        changed = [str(file.path) for file in changed_files(self.item_files, self.engine)[0]]
         given = self._as_sources_answer_now()
         return gate(self.certificate(), stored, given, changed, self.floors or (), self.status().needs_run)
 
@@ -589,24 +590,20 @@ class Study:
 
     def _current_decider(self) -> Decider:
         """The definition is compared with the stored one once, and again after a run or a change of cascade."""
-        from .serving.decider import Decider, may_adopt
+        from .serving.decider import Decider, adopt
 
         with self._decider_lock:
             if self._decider is None or self._decider.cascade is not self.cascade:
                 cascade, definition = self._cascade_for("deciding"), self.definition()
                 if not self._is_stored(definition):
-                    stored = self.engine.definition()
-                    if stored and (self.remote or not may_adopt(stored, definition)):
-                        raise ConflictError("the stored study has another definition; run the study to take this one")
-                    self.engine.define(definition)
-                self._replace_decider(
-                    Decider(self.engine, cascade, definition, self.media, partial(self._fulfil, cascade, definition))
-                )
-            assert self._decider is not None
+                    adopt(self.engine, definition, is_remote=self.remote)
+                self._close_decider()
+                run = partial(self._fulfil, cascade, definition)
+                self._decider = Decider(self.engine, cascade, definition, self.media, run)
             return self._decider
 
-    def _replace_decider(self, decider: Decider | None) -> None:
-        earlier, self._decider = self._decider, decider
+    def _close_decider(self) -> None:
+        earlier, self._decider = self._decider, None
         if earlier:
             earlier.close()
 
@@ -654,31 +651,17 @@ class Study:
 
     def _add_item_files(self, set_aside: bool) -> None:
         """Add each listed file that has changed. Media can change behind an unchanged file, so those are reread."""
-        fields = self._terms["fields"]
-        changed, marks = self._changed_files()
-        if wanted := self.item_files if media_fields(fields) else changed:
-            from .files.listed import read_listed
+        if not self.item_files:
+            return
+        from .files.listed import changed_files, read_listed
 
+        fields = self._terms["fields"]
+        changed, marks = changed_files(self.item_files, self.engine)
+        if wanted := self.item_files if media_fields(fields) else changed:
             batches = read_listed(self.item_files, wanted, fields, self._folders)
             _warn_of(self.engine.add_items(self._reported(batches), set_aside).set_aside)
         if marks:
             self.engine.imports(marks)
-
-    def _changed_files(self) -> tuple[list[ItemFile], dict[str, str]]:
-        """The listed files that differ from what was last added, and the marks to store once they are added."""
-        if not self.item_files:
-            return [], {}
-        from .files.listed import new_marks
-
-        imports = self.engine.imports()
-        changed: list[ItemFile] = []
-        marks: dict[str, str] = {}
-        for file in self.item_files:
-            differs, own = new_marks(file, self.item_files, imports)
-            marks |= own
-            if differs:
-                changed.append(file)
-        return changed, marks
 
     def _reported(self, batches: Iterable[ItemBatch]) -> Iterator[ItemBatch]:
         done = 0

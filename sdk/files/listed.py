@@ -6,9 +6,23 @@ from pathlib import Path
 
 from ..core.definition import FieldKind
 from ..core.digest import digest
+from ..core.engine import Engine
 from ..core.records import ItemBatch
 from .folders import MediaFolders
 from .study_file import ItemFile
+
+
+def changed_files(listed: Sequence[ItemFile], engine: Engine) -> tuple[list[ItemFile], dict[str, str]]:
+    """The files that differ from what was last added, and the marks to store once they are added."""
+    imports = engine.imports() if listed else {}
+    changed: list[ItemFile] = []
+    marks: dict[str, str] = {}
+    for file in listed:
+        differs, own = new_marks(file, listed, imports)
+        marks |= own
+        if differs:
+            changed.append(file)
+    return changed, marks
 
 
 def new_marks(file: ItemFile, listed: Sequence[ItemFile], imports: Mapping[str, str]) -> tuple[bool, dict[str, str]]:

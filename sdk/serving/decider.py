@@ -13,7 +13,7 @@ from ..cascade.direct import DirectCalls
 from ..core.codec import to_data
 from ..core.definition import Definition
 from ..core.engine import Engine
-from ..core.errors import UnfinishedRunWarning
+from ..core.errors import ConflictError, UnfinishedRunWarning
 from ..core.media import Media
 from ..core.records import Decisions, Item, ItemBatch, ItemWork, Label, Predictions, WorkPage
 from ..core.source import Outcomes
@@ -108,8 +108,16 @@ class Decider:
                 self._finished.notify_all()
 
 
-def may_adopt(stored: Definition, given: Definition) -> bool:
-    """Whether a call of `decide` may store a changed definition: only its sources differ, and every label stays."""
+def adopt(engine: Engine, definition: Definition, is_remote: bool) -> None:
+    """Store a definition that is not the stored one, if a call of `decide` may."""
+    stored = engine.definition()
+    if stored and (is_remote or not _may_adopt(stored, definition)):
+        raise ConflictError("the stored study has another definition; run the study to take this one")
+    engine.define(definition)
+
+
+def _may_adopt(stored: Definition, given: Definition) -> bool:
+    """Whether only the sources differ, and every label stays."""
     keeps_labels = bool(given.contracts) and all(contract.pins_labels for contract in given.contracts)
     return keeps_labels and to_data(evolve(given.following(stored), tiers=stored.tiers)) == to_data(stored)
 
