@@ -1,6 +1,6 @@
 """What a kind of contract tells the rest of the product. Every method has a default, so a kind writes only its own."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
@@ -43,12 +43,17 @@ class Acceptance:
     """What decides on the items that arrive before the next pass."""
     forecast: Forecast | None = None
     results: Sequence[ContractResult] = ()
-    unfinished_from: int | None = None
-    """For a kind that `narrows`: where the first cohort starts in which people have yet to label what it leaves."""
+    """A met one with an empty `next_step` has no advice of its own."""
+    labels_required: float = 0
+    """About how many more labels people must give before it can accept any. A smaller budget buys nothing."""
+    cohorts: Sequence[slice] = ()
+    """The items that each of its tests speaks of. Their labels are delivered together or not at all."""
+    unfinished: Sequence[slice] = ()
+    """For a kind that `narrows`: the cohorts in which people have yet to label what it leaves."""
     relies_on: Bools | None = None
-    """Machine labels that its claims count on. While another kind holds one back, nothing is accepted."""
-    withheld_results: Sequence[ContractResult] = ()
-    """Its results in that case."""
+    """Machine labels that its claims count on. While another kind holds one back, its whole cohort is withheld."""
+    results_without: Callable[[Bools], Sequence[ContractResult]] | None = None
+    """Its results while the labels at these positions are withheld."""
 
 
 @frozen(kw_only=True, eq=False)

@@ -1,12 +1,11 @@
 """One pass of the planner over one schema: from its State to all that should happen next."""
 
-from collections.abc import Sequence
-from functools import reduce
+from math import ceil
 
 import numpy as np
 from attrs import evolve, frozen
 
-from ..core.actions import answer_sample, next_step
+from ..core.actions import answer_sample, next_step, when_met
 from ..core.arrays import Bools, Ints
 from ..core.learning import Goal
 from ..core.status import ContractResult, Forecast
@@ -24,6 +23,7 @@ from ..planning.sharing.labels import shared_labels
 from ..planning.standing_rule import RuleInForce
 from ..planning.state import Mode, State
 from .base import Acceptance, Routing, by_kind
+from .joint import accept_jointly
 
 
 @frozen(kw_only=True, eq=False)
@@ -52,6 +52,8 @@ class Decision:
     rule: RuleInForce | None
     results: list[ContractResult]
     forecast: Forecast | None
+    budget_short: int
+    """About how many labels the budget lacks before any machine label can be accepted."""
     team: TeamReport | None
     settled: bool
     """No more sample is coming."""
@@ -78,7 +80,7 @@ def advance(state: State, mode: Mode = "auto", pilot: int | None = None) -> Deci
     contracts_mode = "hold" if is_learning else mode
 
     current_round = state.journal.last(Round)
-    acceptance = _accept(state, requests, contracts_mode)
+    acceptance = accept_jointly(state, requests, contracts_mode)
     standing = _standing(state, acceptance)
     if state.journal.last(Round) is current_round:
         policy.after_acceptance(state, contracts_mode, standing)
@@ -94,13 +96,16 @@ def advance(state: State, mode: Mode = "auto", pilot: int | None = None) -> Deci
     sample = requests.sample_requests()
     audits = _audit_requests(state, requests, acceptance.audits)
     team = wording.team_report(state, standing.is_poor)
-    for gate in (contract.id for contract in state.contracts if contract.gates):
-        results[gate] = wording.with_review(state, results[gate], team, probes)
     shared = shared_labels(state, acceptance.accepted)
     human, accepted, certified = state.people.labelled, acceptance.accepted, acceptance.certified
     if len(shared):
         human, accepted, certified = human.copy(), accepted.copy(), certified.copy()
         human[shared], accepted[shared], certified[shared] = True, -1, False
+    skipped = np.flatnonzero(state.people.skipped)
+    unlabelled = int((state.corpus.live[skipped] & ~human[skipped] & (accepted[skipped] < 0)).sum())
+    for gate in (contract.id for contract in state.contracts if contract.gates):
+        result = evolve(results[gate], next_step=results[gate].next_step or when_met(unlabelled))
+        results[gate] = wording.with_review(state, result, team, probes)
     decision = Decision(
         wanted=requests.wanted if pilot is None else wanted_on_dev,
         sample=sample,
@@ -116,6 +121,7 @@ def advance(state: State, mode: Mode = "auto", pilot: int | None = None) -> Deci
         rule=acceptance.rule,
         results=[results[contract.id] for contract in state.contracts],
         forecast=None if probes else acceptance.forecast,
+        budget_short=_budget_short(state, acceptance, learning if is_learning else None),
         team=team,
         settled=not len(sample.positions) and not requests.wanted.any(),
         learning=evolve(learning, fit_is_due=False) if learning and pilot else learning,
@@ -146,6 +152,14 @@ def _while_learning(decision: Decision) -> Decision:
     return evolve(decision, wanted=wanted, results=results, forecast=phase.forecast, settled=False)
 
 
+def _budget_short(state: State, acceptance: Acceptance, learning: Phase | None) -> int:
+    """A kind that narrows accepts nothing until people have labelled the rest, which a learner forecasts for it."""
+    if state.budget_left is None or not acceptance.unfinished:
+        return 0
+    forecast = learning.forecast.labels.expected if learning and learning.forecast else 0
+    return max(0, ceil(acceptance.labels_required + forecast) - state.budget_left)
+
+
 def _standing(state: State, acceptance: Acceptance) -> policy.AcceptanceSummary:
     gates = {contract.id for contract in state.contracts if contract.gates}
     return policy.AcceptanceSummary(
@@ -168,54 +182,6 @@ def _audit_requests(state: State, requests: RequestPlan, audits: Ints) -> Ints:
     """An item once for each person that it still needs: as many label it as would a tested one."""
     is_blind = ~state.people.labelled[audits] | (state.people.given[audits] > 0)
     return np.repeat(audits, state.lacking(audits) * (is_blind & (requests.counts[audits] == 0)))
-
-
-def _accept(state: State, requests: RequestPlan, mode: Mode) -> Acceptance:
-    """Kinds that narrow go first. The others wait for them, so that they test just the labels that are left."""
-    given: list[Acceptance] = []
-    for kind, contracts in sorted(by_kind(state.contracts).items(), key=lambda pair: not pair[0].narrows):
-        starts = (earlier.unfinished_from for earlier in given if earlier.unfinished_from is not None)
-        state.held_from = min(starts, default=None)
-        must_wait = not kind.narrows and state.held_from == 0
-        if verdict := kind.accept(state, requests, contracts, "hold" if must_wait else mode):
-            given.append(_waiting(verdict, given) if must_wait else verdict)
-    if not given:
-        nothing = np.zeros(len(state), bool)
-        return Acceptance(accepted=np.full(len(state), -1), certified=nothing, for_people=nothing)
-    joint = reduce(_intersect, given)
-    if any(each.relies_on is not None and (each.relies_on & (joint.accepted < 0)).any() for each in given):
-        results = [result for each in given for result in each.withheld_results or each.results]
-        return evolve(joint, accepted=np.full(len(state), -1), certified=np.zeros(len(state), bool), results=results)
-    return joint
-
-
-def _waiting(verdict: Acceptance, earlier: Sequence[Acceptance]) -> Acceptance:
-    first = next((result for each in earlier for result in each.results if result.status != "met"), None)
-    if first is None:
-        return verdict
-    waits = f"It is tested once {first.id} is met, on the labels that are then left."
-    results = [
-        evolve(result, detail=waits, next_step=first.next_step) if result.status == "insufficient" else result
-        for result in verdict.results
-    ]
-    return evolve(verdict, results=results)
-
-
-def _intersect(first: Acceptance, second: Acceptance) -> Acceptance:
-    """Several kinds accept only the items that all of them do. The later one chooses the tier."""
-    accepted = np.where(first.accepted >= 0, second.accepted, -1)
-    return evolve(
-        first,
-        accepted=accepted,
-        certified=first.certified & second.certified & (accepted >= 0),
-        for_people=first.for_people | second.for_people,
-        audits=np.r_[first.audits, np.setdiff1d(second.audits, first.audits)],
-        ranking=second.ranking or first.ranking,
-        routing_is_final=first.routing_is_final and second.routing_is_final,
-        rule=None,
-        forecast=first.forecast or second.forecast,
-        results=[*first.results, *second.results],
-    )
 
 
 def _route(state: State, requests: RequestPlan, acceptance: Acceptance) -> Routing:

@@ -21,6 +21,7 @@ Action: TypeAlias = Literal[
     "read_mistakes",
     "answer",
     "change_target",
+    "raise_budget_first",
     "answer_audits",
     "export_and_audit",
     "export",
@@ -35,7 +36,7 @@ Action: TypeAlias = Literal[
 Command: TypeAlias = Literal["run", "answer", "mistakes", "certify", "export"]
 """What the command line and the pages can do about an action."""
 
-ANSWERING: tuple[Action, ...] = ("answer", "answer_audits", "export_and_audit")
+ANSWERING: tuple[Action, ...] = ("answer", "raise_budget_first", "answer_audits", "export_and_audit")
 """The actions whose run only takes the answers in, which a server does by itself."""
 CALLING_SOURCES: tuple[Action, ...] = (
     "call_sources",
@@ -84,6 +85,12 @@ _ACTIONS: dict[Action, tuple[str, tuple[Command, ...]]] = {
         "{name} is out of reach as the study stands. {advice} That is {requests}.",
         ("mistakes", "answer"),
     ),
+    "raise_budget_first": (
+        "The budget looks too small, by about {advice}. No machine label is accepted under {name} until people have "
+        "labelled all that is left to them, so spending it may certify nothing. Raise budgets.human_labels or loosen "
+        "the target, or else answer the {requests}{then}",
+        ("answer", "run"),
+    ),
     "answer_audits": (_AUDITS, ("answer", "run")),
     "export_and_audit": (f"The labels can be exported now. {_AUDITS}", ("export", "answer", "run")),
     "export": ("Every item has a label. Export the labels and the certificate.", ("export",)),
@@ -120,6 +127,20 @@ def commands(action: Action, *, served: bool = False) -> tuple[Command, ...]:
 def run_command(action: Action, pilot: int | None) -> str:
     """A plain run ends a pilot and calls the sources on every item, which only a finished pilot asks for."""
     return "run" if pilot is None or action == "read_mistakes" else f"run --pilot {pilot}"
+
+
+def when_met(skipped: int) -> str:
+    """The next step of a met contract that asks for nothing, if skips have left so many items without a label."""
+    if not skipped:
+        return NOTHING_MORE
+    return f"Skips have left {count(skipped, 'item')} without a label: have someone else answer, or remove them."
+
+
+def for_later_items(items: int) -> str:
+    """The next step of a met contract that does not cover all items."""
+    return (
+        f"The claim leaves out {count(items, 'later item')} until their test. If they wait for more, certify starts it."
+    )
 
 
 def answer_sample(requests: int) -> str:

@@ -108,6 +108,8 @@ class SchemaStatus:
     blocked_by: tuple[str, ...] = ()
     """The unmet contracts that keep machine labels from being accepted."""
     forecast: Forecast | None = None
+    budget_short: int = 0
+    """About how many labels `budgets.human_labels` lacks before any machine label can be accepted."""
     team: TeamReport | None = None
     """What there is to say of review and of the people, if anything."""
     learning: LearningStatus | None = None

@@ -4,6 +4,7 @@ from ..core.blocks import one_line
 from ..core.codec import from_data
 from ..core.records import Halt
 from ..core.status import ContractResult, Status
+from ..core.words import count, listed
 from .calls import list_calls
 from .ledger import Ledger
 
@@ -45,6 +46,10 @@ def _last_failure(ledger: Ledger, source: str) -> str:
 def _while_asking(status: Status) -> Status:
     if result := _out_of_reach(status):
         return status.asking("change_target", status.open_requests, result.id, result.next_step)
+    if short := [schema for schema in status.schemas.values() if schema.budget_short and schema.blocked_by]:
+        lacking = count(sum(schema.budget_short for schema in short), "label")
+        names = listed(name for schema in short for name in schema.blocked_by)
+        return status.asking("raise_budget_first", status.open_requests, names, lacking)
     if any(set(schema.open_requests) - {"audit"} for schema in status.schemas.values()):
         return status.asking("answer", status.open_requests)
     return status.asking("answer_audits" if _unlabelled(status) else "export_and_audit", status.open_requests)

@@ -11,6 +11,7 @@ from ..core.status import ContractResult
 from ..planning.journal import Round
 from ..planning.learning import is_learning, learner_of
 from ..planning.pins import active_pins, retired_spans
+from ..planning.review.policy import may_yet_be_undone
 from ..planning.sharing.labels import count_shared
 from ..planning.state import Mode
 from .facts import Loaded, load, save_journal
@@ -75,7 +76,7 @@ def _one_pass(ledger: Ledger, mode: Mode, pilot: int | None) -> Todo | None:
             fits.append(name)
         decision, has_news = share(ledger, loaded, decision)
         again |= has_news
-        save_journal(ledger, loaded)
+        _store_decisions(ledger, loaded, mode)
         decided.append((loaded, decision))
         work += _want(ledger, name, decision)
         own = counts.setdefault(name, Counts())
@@ -100,6 +101,11 @@ def _one_pass(ledger: Ledger, mode: Mode, pilot: int | None) -> Todo | None:
     if mode != "hold":
         head.pilot = pilot
     return todo
+
+
+def _store_decisions(ledger: Ledger, loaded: Loaded, mode: Mode) -> None:
+    if mode != "hold" or not may_yet_be_undone(loaded.state, len(loaded.facts.journal)):
+        save_journal(ledger, loaded)
 
 
 def suspend(ledger: Ledger, schema: str) -> None:
@@ -186,6 +192,7 @@ def _resolve(ledger: Ledger, loaded: Loaded, decision: Decision, counts: Counts)
     counts.milestone = answered + max(10, answered // 4)
     results = {"contracts": to_data(decision.results), "forecast": to_data(decision.forecast)}
     results["learning"] = to_data(decision.learning and decision.learning.status)
+    results["budget_short"] = decision.budget_short
     results["team"] = to_data(decision.team)
     counts.doubted = sorted(state.team.doubted) if state.team else []
     results["answers_at_forecast"] = _answers_at_forecast(ledger, schema, results["forecast"], counts)

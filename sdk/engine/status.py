@@ -23,7 +23,9 @@ def read_status(ledger: Ledger, name: str) -> Status:
         gates = (contract.id for contract in ledger.definition.contracts_on(schema.name) if contract.gates)
         blocked_by = tuple(gate for gate in gates if found[gate].status != "met")
         schemas[schema.name] = evolve(
-            _schema_status(counts, blocked_by, forecast, head.items), team=_team(results, counts)
+            _schema_status(counts, blocked_by, forecast, head.items),
+            budget_short=results.get("budget_short", 0),
+            team=_team(results, counts),
         )
         if learning := results.get("learning"):
             schemas[schema.name] = evolve(schemas[schema.name], learning=from_data(learning, LearningStatus))

@@ -25,6 +25,14 @@ def allowed_misses(found: float, share: float) -> int:
     return math.floor(found * (1 - share) / share + 1e-9)
 
 
+def share_after_changes(right: int, lost: int, share: float) -> float:
+    """The least share of right labels once `lost` of them were taken out, however those were chosen.
+
+    The test's one event bounds the errors by what the right labels allowed at the draw: those left, and those lost.
+    """
+    return right / (right + (right + lost) * (1 - share) / share) if lost else share
+
+
 def misses_p(sampled: int, allowed: int, rate: float) -> float:
     """The chance of so few sampled errors before the cut, if more than `allowed` unsampled ones lay there."""
     return 1.0 if allowed < 0 else float(binomial_p(sampled, sampled + allowed + 1, rate))
@@ -69,10 +77,10 @@ class RatePlan:
         return self.cuts * (1 - self.rate)
 
 
-def plan_rate(sizes: Floats, scenarios: Sequence[Scenario], share: float, level: float, most: float = 1.0) -> RatePlan:
-    """The rate, up to `most`, that leaves the fewest items to read, on average over the scenarios."""
+def plan_rate(sizes: Floats, scenarios: Sequence[Scenario], share: float, level: float) -> RatePlan:
+    """The rate that leaves the fewest items to read, on average over the scenarios."""
     plans = []
-    for rate in np.unique(np.minimum(RATES, max(most, RATES[0]))).tolist():
+    for rate in RATES.tolist():
         cuts = []
         for scenario in scenarios:
             sampled = most_sampled(allowed_misses(scenario.right, share), rate, level)

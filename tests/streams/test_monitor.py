@@ -51,6 +51,19 @@ def test_a_large_batch_in_a_new_stream_waits_for_a_rule_and_not_for_people():
     assert daily.result.status == "met"
 
 
+def test_a_stream_with_skipped_items_says_that_they_lack_a_label():
+    daily = Daily(first=1000).days(2, size=1000, doubt=0.7, power=4)
+    daily.add(300, doubt=0.7, power=4)
+    skipped = [request for request in daily.study.requests() if request.purpose == "fill_in"][:2]
+    daily.study.skip([request.id for request in skipped], annotator="kim")
+    daily.answer()
+    assert (daily.result.status, daily.stream["uncertified"]) == ("met", 0)
+    assert "left 2 items without a label" in daily.result.next_step
+    daily.study.remove_items([request.item_id for request in skipped])
+    daily.study.run()
+    assert daily.result.next_step.startswith("Nothing more")
+
+
 def test_skipped_audits_count_as_errors():
     daily = Daily(first=500).days(2, size=1000)
     certified = daily.stream["certified"]

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...core.arrays import Bools, Ints
 from ...stats.retrieval import Scenario, most_errors, plan_rate
-from ..retrieval.search import BOUND_SHARE, Preparation, Search, grid
+from ..retrieval.search import BOUND_SHARE, Cut, Preparation, Search, grid
 
 _DOUBT_FACTORS = (0.5, 1.0, 2.0)
 """How many times its stated doubt an answer's chance of an error may be."""
@@ -55,7 +55,10 @@ class PrecisionSearch(Search):
     def relies_on(self, accepted: Bools) -> Bools:
         return accepted & self.answers.machine & self.inside
 
-    def prepare(self, budget_left: int | None) -> Preparation:
+    def may_be_right(self, cut: Cut) -> Bools:
+        return self.answers.machine & (self.answers.possibly | ~self.state.people.labelled)
+
+    def prepare(self) -> Preparation:
         pool, allowed = self.pool, 1 - self.contract.at_least
         sizes, doubts = grid(len(pool)), np.clip(1 - self.answers.chances(pool), 0, 1)
         scenarios = []
@@ -64,8 +67,7 @@ class PrecisionSearch(Search):
             right = len(pool) - errors[-1]
             # The test counts only a lower bound on the right ones.
             scenarios.append(Scenario(errors[sizes.astype(int)], 0.9 * right))
-        most = 1.0 if budget_left is None else budget_left / (2 * len(pool))
-        plan = plan_rate(sizes, scenarios, self.contract.at_least, self.test_level, most)
+        plan = plan_rate(sizes, scenarios, self.contract.at_least, self.test_level)
         if plan.accepted.mean() < _LEAST_SAVING:
             return Preparation(read=pool)
         return Preparation(rate=plan.rate, plan=plan)

@@ -69,6 +69,12 @@ class RecallSearch(Search):
     def relies_on(self, accepted: Bools) -> Bools:
         return accepted & self._precision_accepts()
 
+    def may_be_right(self, cut: Cut) -> Bools:
+        """An unread item before the cut is none of them: the test counts it among the missed."""
+        unread = ~self.state.people.labelled
+        unread[self.candidates[: cut.items]] = False
+        return self.answers.possibly | unread
+
     def waits_for(self) -> int:
         if self.precision is None:
             return 0
@@ -87,7 +93,7 @@ class RecallSearch(Search):
                 return self.candidates[hoped.items :]
         return self.candidates[cut.items :]
 
-    def prepare(self, budget_left: int | None) -> Preparation:
+    def prepare(self) -> Preparation:
         """Items above the cut are read in any case, so people start there, and what they find sizes the sample."""
         from_top = self.candidates[::-1][self.live[self.candidates[::-1]]]
         above = np.flatnonzero(self.live & self.answers.machine & self.answers.usable)
@@ -103,8 +109,7 @@ class RecallSearch(Search):
         seen = above[:0] if self.precision else above[np.argsort(-self.answers.chances(above), kind="stable")]
         hits, sizes = self.answers.possibly[np.r_[seen, from_top[:read]]], grid(len(from_top) - read)
         guesses = scenarios(hits, len(above) - len(seen), sizes, found, self.contract.at_least)
-        most = 1.0 if budget_left is None else budget_left / (1.5 * sizes[-1])
-        plan = plan_rate(sizes, guesses, self.contract.at_least, self.test_level, most)
+        plan = plan_rate(sizes, guesses, self.contract.at_least, self.test_level)
         if plan.accepted.mean() < _LEAST_SAVING * sizes[-1]:
             return Preparation(read=read_on, plan=plan)
         needed = ends[ends <= len(from_top) - np.quantile(plan.cuts, _SURELY)][done:][:_BLIND_STEPS]
@@ -112,11 +117,15 @@ class RecallSearch(Search):
             return Preparation(read=from_top[: needed[-1]], plan=plan)
         return Preparation(rate=plan.rate, plan=plan)
 
+    def least_sample(self) -> float:
+        if (expected := self._expected_with_label()) is None:
+            return 0.0
+        return len(self.pool) * min(1.0, least_positives(self.contract.at_least, self.test_level) / max(expected, 1))
+
     def warning(self) -> str | None:
         """What the proof costs if the label is as rare as the machine and people have shown so far."""
-        if self.drawn or not self.live.any() or (self.answers.placement.wants[self.live] >= 0).any():
+        if (expected := self._expected_with_label()) is None:
             return None
-        expected = int((self.live & np.where(self.answers.unlabelled, self.answers.machine, self.answers.surely)).sum())
         needs = {share: least_positives(share, self.test_level) for share in (self.contract.at_least, *_NEARBY_TARGETS)}
         if (needed := needs[self.contract.at_least]) <= expected / 2:
             return None
@@ -130,6 +139,12 @@ class RecallSearch(Search):
             f"The proof needs a random sample that holds about {needed} items with the label, and only {expected:,} "
             f"seem to have it so far. Unless more turn up, people will read most or all of the items.{nearby}"
         )
+
+    def _expected_with_label(self) -> int | None:
+        """By people's labels where there are any, and else the machine's. None once the sample is drawn."""
+        if self.drawn or not self.live.any() or (self.answers.placement.wants[self.live] >= 0).any():
+            return None
+        return int((self.live & np.where(self.answers.unlabelled, self.answers.machine, self.answers.surely)).sum())
 
     def _precision_accepts(self) -> Bools:
         accepted, search = np.zeros(len(self.state), bool), self.precision

@@ -56,8 +56,10 @@ class LabelAnswers:
         """Whether the cascade's answer could be accepted."""
         for tier in state.tiers if shares_schema(state) else ():
             self.usable &= (tier.label == ABSTAINED) | (has_label[tier.label] == self.machine)
-        self.surely, self.possibly = self._by_people()
+        self.surely, self.possibly, relabelled = self._by_people()
         """People gave the label, or may have. An edit made after seeing the machine's answer counts against it."""
+        self.changed: Bools = relabelled | ~state.corpus.live
+        """The item was removed, or its final label and its blind one differ on this label."""
         self.unlabelled: Bools = state.corpus.live & ~state.people.labelled
         self.skipped: Bools = self.unlabelled & (state.people.skipped > 0)
         self.to_label: Bools = self.unlabelled & ~self.skipped
@@ -85,13 +87,14 @@ class LabelAnswers:
         state.memo[key] = column
         return column[positions]
 
-    def _by_people(self) -> tuple[Bools, Bools]:
+    def _by_people(self) -> tuple[Bools, Bools, Bools]:
         state = self.state
-        surely, possibly = np.zeros(len(state), bool), np.zeros(len(state), bool)
+        surely, possibly, relabelled = (np.zeros(len(state), bool) for _ in range(3))
         for position in np.flatnonzero(state.people.labelled).tolist():
             values = [state.values.final(position)]
             if state.people.given[position]:
                 values.append(state.values.human(position))
             said = [None if value is None else self.contract.has_label(state.schema, value) for value in values]
             surely[position], possibly[position] = all(said), any(each is not False for each in said)
-        return surely, possibly
+            relabelled[position] = True in said and False in said
+        return surely, possibly, relabelled

@@ -35,6 +35,8 @@ class RateDrawn(Entry):
     """How many items could be drawn."""
     left_out: Spans = ()
     """The candidates that could not. The test says nothing of them, even if they lose their labels later."""
+    changed: Spans = ()
+    """The cohort's items that had been removed or relabelled by then."""
     sample: tuple[int, ...]
 
     @property
@@ -51,6 +53,16 @@ class Settling(Entry):
     start: int
 
 
+@frozen(kw_only=True)
+class CohortEnded(Entry):
+    """A cohort that needed no sample has machine labels accepted, so later items must not join it."""
+
+    kind: ClassVar[str] = "cohort_ended"
+
+    start: int
+    end: int
+
+
 def terms_of(contract: LabelContract) -> str:
     return digest(contract_terms(contract))
 
@@ -60,10 +72,14 @@ def next_look(state: State, kind: str, label: str) -> int:
     return 1 + max(own, default=0)
 
 
+def cohort_ends(state: State) -> dict[int, int]:
+    """By start. A cohort ends where the items did when a contract first drew from it, or accepted some of it."""
+    return {entry.start: entry.end for entry in state.journal.round if isinstance(entry, RateDrawn | CohortEnded)}
+
+
 def cohort_spans(state: State) -> Iterator[slice]:
-    """A cohort ends where the items did when a contract first drew from it. All of a schema's contracts share them."""
-    ends = {entry.start: entry.end for entry in state.journal.round.all(RateDrawn)}
-    start = 0
+    """All of a schema's contracts share them."""
+    start, ends = 0, cohort_ends(state)
     while start == 0 or state.corpus.live[start:].any():
         yield slice(start, end := ends.get(start, len(state)))
         if end == len(state):

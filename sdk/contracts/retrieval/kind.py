@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 import numpy as np
+from attrs import evolve
 
-from ...core import actions
 from ...core.arrays import Bools
 from ...core.blocks import Block, ReportTable
-from ...core.codec import from_data, to_data
+from ...core.codec import from_data
 from ...core.evidence import Evidence
 from ...core.status import ContractResult, Forecast, LookReport, SchemaStatus
 from ...core.verification import Problem
-from ...core.words import count, percent, share_text
+from ...core.words import share_text
 from ...planning.facts import state_from
 from ...planning.journal import Round
 from ...planning.ranking import Ranking
@@ -21,10 +21,11 @@ from ...planning.requests import RequestPlan, place
 from ...planning.state import Mode, State
 from ..base import Acceptance, ContractKind, Delivery, range_of
 from .answers import LabelAnswers, choose_ranking, shares_schema, values_with_label
-from .entries import RateDrawn, Settling, cohort_spans, next_look, terms_of
-from .metrics import CutFigures, LabelMetrics, SearchFigures
-from .progress import SearchProgress, advance_search
+from .entries import CohortEnded, RateDrawn, Settling, cohort_ends, cohort_spans, next_look, terms_of
+from .metrics import CutFigures, LabelMetrics
+from .progress import SearchProgress, advance_search, leading_cohort
 from .record import LabelContract
+from .results import label_result
 from .search import Cut, Search
 
 LATE_SHARE = 0.5
@@ -67,7 +68,12 @@ class LabelKind(ContractKind[LabelContract], ABC):
                 relied_on |= each.search.relies_on(own)
             accepted &= own
             everything.append(cohorts)
-        unfinished = (each.search.span.start for cohorts in everything for each in cohorts if not each.met)
+        _end_last_cohort(state, accepted)
+
+        def results_without(withheld: Bools) -> list[ContractResult]:
+            held_back = relied_on & withheld
+            return [label_result([_unless_held(each, held_back) for each in own], self.statement) for own in everything]
+
         return Acceptance(
             accepted=np.where(accepted, placement.tier, -1),
             certified=accepted,
@@ -75,10 +81,12 @@ class LabelKind(ContractKind[LabelContract], ABC):
             ranking=ranking,
             routing_is_final=not missing.any(),
             forecast=_forecast(state, everything[-1]),
-            results=[self._result(state, cohorts) for cohorts in everything],
-            unfinished_from=min(unfinished, default=None),
+            results=results_without(np.zeros(len(state), bool)),
+            labels_required=max(_labels_required(state, cohorts) for cohorts in everything),
+            cohorts=[each.search.span for each in everything[0]],
+            unfinished=[each.search.span for cohorts in everything for each in cohorts if not each.met],
             relies_on=relied_on,
-            withheld_results=[self._result(state, cohorts, withheld=True) for cohorts in everything],
+            results_without=results_without,
         )
 
     def _advance(
@@ -97,51 +105,6 @@ class LabelKind(ContractKind[LabelContract], ABC):
                 if span.start and mode != "hold" and _may_wait(search):
                     state.journal.append(Settling(start=span.start))
                 yield advance_search(search, requests, ranking, mode)
-
-    def _result(self, state: State, cohorts: Sequence[SearchProgress], withheld: bool = False) -> ContractResult:
-        contract = cohorts[0].search.contract
-        first = next((each for each in cohorts if each.search.live.any()), cohorts[0])
-        others = [each for each in cohorts if not each.met and each.search.live.any()]
-        covered = sum(int(each.search.live.sum()) for each in cohorts if each.met)
-        is_met = first.met and not withheld
-        statement = self.statement(contract, contract.label_text(state.schema), "those" if is_met else "the items")
-        sure = f"{percent(contract.confidence)} confidence"
-        proved = f"Of the {covered:,} items tested so far: with {sure}, {statement}."
-        metrics = LabelMetrics(
-            label=contract.label,
-            at_least=contract.at_least,
-            confidence=contract.confidence,
-            cohorts=[_figures(each) for each in cohorts],
-        )
-        waiting = sum(each.sample_waiting + len(each.read) for each in cohorts)
-        notes = [f"{e.search.live.sum():,} later items are not covered. {e.reason}" for e in others if e is not first]
-        if not is_met and (warning := first.search.warning()):
-            notes.append(warning)
-        drawn = first.search.drawn
-        return ContractResult(
-            id=contract.id,
-            kind=contract.kind,
-            schema=contract.schema,
-            status="met" if is_met else "insufficient",
-            claim=proved if is_met else f"Target, not proved: {statement}, with {sure}.",
-            detail=self._detail(metrics) if is_met else first.reason or _WITHHELD,
-            next_step=_next_step(state, first, is_met, waiting),
-            look=drawn.look if drawn else None,
-            level=drawn.level if drawn else None,
-            labels_needed=waiting or None,
-            notes=tuple(notes),
-            metrics=to_data(metrics),
-        )
-
-    def _detail(self, metrics: LabelMetrics) -> str:
-        met = [cohort for cohort in metrics.cohorts if cohort.met]
-        read, found = sum(cohort.read for cohort in met), sum(cohort.found for cohort in met)
-        detail = f"People read {count(read, 'item')} and gave the label to {found:,}."
-        if tests := [cohort.test for cohort in met if cohort.test]:
-            sampled, errors = sum(test.sampled for test in tests), sum(test.errors for test in tests)
-            detail += f" A random sample held {sampled:,} items. Of its {self.search.error_name}, "
-            detail += f"{errors:,} lay among those left to the machine."
-        return detail
 
     def looks(self, state: State) -> Iterator[LookReport]:
         rounds, current = 0, state.journal.round.all(RateDrawn)
@@ -216,9 +179,6 @@ class LabelKind(ContractKind[LabelContract], ABC):
             yield from (search.draw(ranking, entry.rate) for search in searches if search.drawn is None)
 
 
-_WITHHELD = "Its test has passed. The claim holds once every item that the machine gives the label has a final label."
-
-
 def _may_wait(search: Search) -> bool:
     """Late items never wait while another kind, which is tested after them, has yet to test anything."""
     state, entries = search.state, search.state.journal.round
@@ -232,51 +192,37 @@ def _may_wait(search: Search) -> bool:
 def _accepted(state: State, cohorts: Sequence[SearchProgress]) -> Bools:
     """Nothing, until the first cohort that has items is met."""
     accepted = np.zeros(len(state), bool)
-    if next((each.met for each in cohorts if each.search.live.any()), False):
+    if leading_cohort(cohorts).met:
         for each in cohorts:
             accepted |= False if each.accepted is None else each.accepted
     return accepted
 
 
-def _figures(progress: SearchProgress) -> SearchFigures:
-    search, cut, drawn, test = progress.search, progress.cut, progress.search.drawn, None
-    if cut and drawn and cut.items:
-        test = CutFigures(
-            look=drawn.look,
-            level=search.test_level,
-            rate=drawn.rate,
-            sampled=len(drawn.sample),
-            errors=cut.errors,
-            right=cut.right,
-            allowed=cut.allowed,
-            p=cut.p,
-        )
-    return SearchFigures(
-        items=int(search.live.sum()),
-        met=progress.met,
-        read=int((search.live & ~search.answers.unlabelled).sum()),
-        found=int((search.live & search.answers.surely).sum()),
-        accepted=0 if progress.accepted is None else int(progress.accepted.sum()),
-        test=test,
-    )
+def _end_last_cohort(state: State, accepted: Bools) -> None:
+    *_, last = cohort_spans(state)
+    if last.start not in cohort_ends(state) and accepted[last].any():
+        state.journal.append(CohortEnded(start=last.start, end=last.stop))
+
+
+def _unless_held(progress: SearchProgress, held_back: Bools) -> SearchProgress:
+    if not progress.met or not held_back[progress.search.span].any():
+        return progress
+    reason = "The test has passed. The claim holds once every item that the machine gives the label has a final label."
+    return evolve(progress, accepted=None, reason=reason, is_withheld=True)
+
+
+def _labels_required(state: State, cohorts: Sequence[SearchProgress]) -> float:
+    first = leading_cohort(cohorts)
+    if first.met:
+        return 0
+    forecast = _forecast(state, [first])
+    at_least = first.asked + first.sample_unpaid + first.search.least_sample()
+    return max(at_least, forecast.labels.expected) if forecast else at_least
 
 
 def _test_row(cohort: int, test: CutFigures) -> tuple[str, ...]:
     counts = (f"{number:,}" for number in (test.errors, test.right, test.allowed))
     return str(cohort), f"{test.sampled:,} ({share_text(test.rate)})", *counts, f"{test.p:.3g}", f"{test.level:.3g}"
-
-
-def _next_step(state: State, first: SearchProgress, is_met: bool, waiting: int) -> str:
-    if waiting:
-        return f"Have people label the {count(waiting, 'item')} that it asks for, then run again."
-    if is_met:
-        return actions.NOTHING_MORE
-    if first.is_stuck:
-        skipped = first.search.answers.skipped.any() and state.budget_left != 0
-        return (
-            "Have someone else label the skipped items, or remove them." if skipped else "Raise budgets.human_labels."
-        )
-    return actions.next_step("run" if state.corpus.live.any() else "add_items")
 
 
 def _forecast(state: State, cohorts: Sequence[SearchProgress]) -> Forecast | None:

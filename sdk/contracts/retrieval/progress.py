@@ -1,5 +1,7 @@
 """Taking one contract's cohort as far as its labels allow: read, draw the sample, test, and read down to the cut."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from attrs import evolve, frozen
 
@@ -21,15 +23,28 @@ class SearchProgress:
     read: Ints = NOTHING
     """For people to label now, beside the sample."""
     sample_waiting: int = 0
+    sample_unpaid: int = 0
+    """The sample's items that the budget does not cover."""
     cut: Cut | None = None
     expected: Floats | None = None
     """The machine labels that it may come to accept, in equally likely outcomes."""
     is_stuck: bool = False
     """Nothing is asked, and a run would not take it further."""
+    is_withheld: bool = False
+    """It has passed, and another contract holds back machine labels that its claim counts on."""
 
     @property
     def met(self) -> bool:
         return self.accepted is not None
+
+    @property
+    def asked(self) -> int:
+        return self.sample_waiting + len(self.read)
+
+
+def leading_cohort(cohorts: Sequence[SearchProgress]) -> SearchProgress:
+    """The first that has items. The contract is met if it is."""
+    return next((each for each in cohorts if each.search.live.any()), cohorts[0])
 
 
 def advance_search(search: Search, requests: RequestPlan, ranking: Ranking, mode: Mode) -> SearchProgress:
@@ -39,7 +54,7 @@ def advance_search(search: Search, requests: RequestPlan, ranking: Ranking, mode
     unusable[search.candidates] = False
     progress = SearchProgress(search=search, read=np.flatnonzero(unusable))
     if search.drawn is None and to_label[search.candidates].any():
-        step = search.prepare(requests.budget_left)
+        step = search.prepare()
         progress = evolve(progress, expected=step.plan.accepted if step.plan else None)
         if step.rate is None:
             read = np.r_[progress.read, step.read[to_label[step.read]]]
@@ -54,14 +69,15 @@ def _test(progress: SearchProgress, requests: RequestPlan, to_label: Bools) -> S
     search = progress.search
     assert search.drawn is not None
     sample = np.array(search.drawn.sample, np.int64)
-    is_covered = requests.ask(sample, search.drawn.rate) == len(sample)
+    unpaid = sample[requests.ask(sample, search.drawn.rate) :]
+    progress = evolve(progress, sample_unpaid=int(search.state.lacking_votes(unpaid).sum()))
     awaited = search.state.one_of_each(sample)
     if scope_of(search.state.journal) != "all" or search.state.definition.budgets.human_labels is not None:
         # No test reads a trial second opinion. One that a budget may never pay for leaves its disagreement standing.
         awaited = awaited[requests.waiting_for_first(awaited)]
     if waiting := int(requests.counts[awaited].sum()):
         return evolve(progress, reason="The sample for the test has been drawn.", sample_waiting=waiting)
-    if not is_covered:
+    if len(unpaid):
         return evolve(progress, reason="The budget of human labels ran out before the sample was in.", is_stuck=True)
     cut = search.cut()
     progress = evolve(progress, cut=cut, expected=np.array([to_label[search.candidates[: cut.items]].sum()], float))

@@ -85,7 +85,12 @@ class Search(ABC):
         """A lower bound on the cohort's final labels that rightly have the label, once people have read the rest."""
 
     @abstractmethod
-    def prepare(self, budget_left: int | None) -> Preparation: ...
+    def prepare(self) -> Preparation:
+        """The plan that takes the fewest labels. No budget changes it, since a part of any plan buys nothing."""
+
+    @abstractmethod
+    def may_be_right(self, cut: Cut) -> Bools:
+        """By position: the items that could have counted among the right labels."""
 
     def known_errors(self) -> int:
         """Errors outside the candidates, which use up the allowance."""
@@ -105,6 +110,10 @@ class Search(ABC):
     def waits_for(self) -> int:
         """How many labels another contract must get before this one can be judged."""
         return 0
+
+    def least_sample(self) -> float:
+        """About how small the sample could be, while there is no plan for it."""
+        return 0.0
 
     def warning(self) -> str | None:
         return None
@@ -139,6 +148,7 @@ class Search(ABC):
             rate=rate,
             pool=len(pool),
             left_out=to_spans(np.setdiff1d(self.candidates, pool)),
+            changed=to_spans(np.flatnonzero(self.answers.changed & self.inside)),
             sample=tuple(sample.tolist()),
         )
 
@@ -161,6 +171,13 @@ class Search(ABC):
         return Cut(
             items=items, right=right, allowed=allowed, errors=errors, p=misses_p(errors, allowed, self.drawn.rate)
         )
+
+    def changed_since_draw(self, cut: Cut) -> int:
+        """How many right labels the cohort may have lost since its sample was drawn, by removal or relabelling."""
+        assert self.drawn is not None
+        changed = self.answers.changed & self.inside
+        changed[from_spans(self.drawn.changed)] = False
+        return int((changed & self.may_be_right(cut)).sum())
 
     def _ranked(self, chosen: Bools, risk_of_label: float) -> Ints:
         """These answers, safest first: `risk_of_label` is 1 if a higher chance of the label is riskier, else -1."""

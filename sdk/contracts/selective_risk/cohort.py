@@ -64,7 +64,9 @@ class Cohort:
         self.end = opened.end if opened else tested_end(state)
         if not opened and 0 < start < ready:
             self.end = min(self.end, ready)
-        self.mode: Mode = mode if self.end <= ready else "hold"
+        self.is_held = self.end > ready
+        """Whether a contract of another kind has yet to finish with some of its items."""
+        self.mode: Mode = "hold" if self.is_held else mode
         self.explicit = self.mode in ("certify", "retest")
         self.size = int(state.corpus.live[start : self.end].sum())
         self.targets = tuple(Target.of(risk, state.schema) for risk in risks_of(state))

@@ -1,5 +1,7 @@
 """All that a procedure may know when it chooses a rule and a sample: predictions and dev labels, never test labels."""
 
+import math
+
 import numpy as np
 from attrs import frozen
 
@@ -27,6 +29,10 @@ class Target:
 
     def level(self, look: int) -> float:
         return look_level(self.confidence, look)
+
+    def least_sample(self, look: int, cells: int = 1) -> float:
+        """About how many labels a test needs if it finds no error."""
+        return math.log(self.level(look) / cells) / math.log1p(-self.error)
 
     def wrong(self, losses: Floats) -> Bools:
         return is_wrong(losses, self.tolerance)

@@ -22,7 +22,7 @@ from ...stats.exact import is_wrong
 from ..base import Acceptance, ContractKind, Delivery, ErrorTarget, TestedSample
 from .acceptance import CohortResult, advance_cohorts, withdrawn
 from .claim import first_release_claim
-from .cohort import risks_of
+from .cohort import Cohort, risks_of
 from .entries import Drawn, Look, Opened, Ranked, Violated
 from .late import rule_for_late_items, suggest_monitoring
 from .metrics import metrics_of
@@ -206,7 +206,14 @@ def _acceptance(state: State, cohorts: Sequence[CohortResult]) -> Acceptance:
         routing_is_final=cohorts[0].progress.settled or (budget_is_safe and is_routed),
         forecast=next((each.progress.forecast for each in cohorts if each.progress.forecast), None),
         results=risk_results(state, cohorts),
+        labels_required=0 if any(each.rule for each in cohorts) else _usual_sample(cohorts[0].cohort),
+        cohorts=[slice(each.cohort.start, each.cohort.end) for each in cohorts if each.met],
     )
+
+
+def _usual_sample(cohort: Cohort) -> float:
+    """Before anything is known of the errors: a test takes a few times the labels that would do if it found none."""
+    return 3 * max(target.least_sample(cohort.next_look) for target in cohort.targets)
 
 
 def _chances(state: State, look: Look) -> Floats:

@@ -8,6 +8,7 @@ from ...core.status import ContractResult, ContractStatus
 from ...core.words import count, listed, percent
 from ...planning.journal import Round
 from ...planning.state import State
+from ..base import kind_of
 from .acceptance import CohortResult, leading_cohort
 from .claim import met_claim, removed_since, replaced_since, target_claim
 from .cohort import risks_of
@@ -19,6 +20,8 @@ from .metrics import RiskMetrics
 from .record import SelectiveRisk
 
 MOST_COHORT_NOTES = 3
+_CHANGED = {"declared": "The sample", "people": "People's labels, or their review,"}
+"""What made testing start over, by the round's cause."""
 
 
 def risk_results(state: State, standings: Sequence[CohortResult]) -> list[ContractResult]:
@@ -45,7 +48,7 @@ def _risk_result(state: State, standings: Sequence[CohortResult], risk: Selectiv
         status=status,
         claim=met_claim(state, risk, standings) if status == "met" else target_claim(state, risk),
         detail=detail,
-        next_step=_next_step(lead, status, waiting),
+        next_step=_next_step(standings, status, waiting),
         look=look.number if look else None,
         level=look.levels[which] if look else None,
         labels_needed=needed,
@@ -120,16 +123,17 @@ def _status(state: State, lead: CohortResult, which: int) -> tuple[ContractStatu
     if current.cause == "retry":
         return progress.status, f"The first plan proved nothing, so its labels now guide another. {progress.reason}"
     if state.journal.all(Look) and not state.journal.round.all(Look):
-        changed = "The sample" if current.cause == "declared" else "A source, prompt, schema or contract"
+        changed = _CHANGED.get(current.cause, "A source, prompt, schema or contract")
         return "stale", f"{changed} changed since the last test. {progress.reason}"
     return progress.status, progress.reason
 
 
-def _next_step(lead: CohortResult, status: ContractStatus, waiting: int) -> str:
+def _next_step(standings: Sequence[CohortResult], status: ContractStatus, waiting: int) -> str:
+    lead = leading_cohort(standings)
     if waiting:
         return actions.answer_sample(waiting)
     if status == "met":
-        return actions.NOTHING_MORE
+        return _step_when_met([each for each in standings if each is not lead and each.cohort.size])
     if lead.owed:
         return f"Have people label the other {lead.owed:,} items, then run again."
     if not lead.progress.settled:
@@ -142,8 +146,18 @@ def _next_step(lead: CohortResult, status: ContractStatus, waiting: int) -> str:
     return f"Loosen the target{nearest}, improve a source, or {more}. Until then the items go to people."
 
 
+def _step_when_met(others: Sequence[CohortResult]) -> str:
+    if owed := sum(each.owed for each in others):
+        return f"Have people label the other {owed:,} later items, then run again."
+    untested = sum(each.cohort.size for each in others if not (each.progress.settled or each.rule))
+    return actions.for_later_items(untested) if untested else ""
+
+
 def _cohort_note(late: CohortResult) -> str:
     items = f"{late.cohort.size:,} items " + ("added or edited later" if late.cohort.start else "added first")
     if late.met and late.rule:
         return f"{items} passed a test of their own, at look {late.rule.look.number}."
+    if late.cohort.is_held and not late.cohort.opened and not late.trusted:
+        first = listed(each.id for each in late.cohort.state.contracts if kind_of(each).narrows)
+        return f"{items} are not covered by this claim. They are tested after they have passed {first}."
     return f"{items} are not covered by this claim. {late.progress.reason}"

@@ -4,7 +4,7 @@ import numpy as np
 from attrs import frozen
 
 from ...core.arrays import Bools, Ints
-from ...core.evidence import excluded_by
+from ...core.evidence import Exclusion, excluded_by
 from ...core.team import ReviewScope
 from ..dev import working_dev
 from ..journal import DevDrawn, Journal, Round, SetAside
@@ -138,19 +138,46 @@ def _follow_exclusions(state: State, team: Team) -> None:
     if known == len(team.exclusions):
         return
     changed = excluded_by(team.exclusions[:known]) ^ excluded_by(team.exclusions)
+    pinned, tested = bool(active_pins(state.journal)), _ever_tested(state.journal)
+    if _were_answered_since(team, tested, team.exclusions[known]):  # an undo no longer brings back the same test
+        changed |= {exclusion.annotator for exclusion in team.exclusions[known:]}
     touched = {
         position
         for position, answers in team.answered.answers.items()
         if any(answer.annotator in changed and answer.value is not None for answer in answers)
     }
-    pinned = bool(active_pins(state.journal))
-    tested = {at for entry in (state.journal if pinned else state.journal.round) for at in entry.tested_items}
     if touched & tested:
         state.journal.extend([Unpinned()] * pinned)
         restart(state, fresh=pinned)
     elif not tested and _has_planned(state) and state.dev[list(touched)].any():
         restart(state)
     state.journal.append(ExclusionsNoted(count=len(team.exclusions)))
+
+
+def may_yet_be_undone(state: State, stored: int) -> bool:
+    """Whether all that follows the `stored` entries is a new round for an exclusion, and no tested label has changed.
+
+    A pass that decides nothing need not store that round. An undo then finds the tests as they were, at no look.
+    """
+    new = Journal(state.journal[stored:])
+    if state.team is None or not new.all(ExclusionsNoted) or {entry.cause for entry in new.all(Round)} != {"people"}:
+        return False
+    if not all(isinstance(entry, Round | Unpinned | DevDrawn | SetAside | ExclusionsNoted) for entry in new):
+        return False
+    before = Journal(state.journal[:stored])
+    noted = before.last(ExclusionsNoted)
+    return not _were_answered_since(
+        state.team, _ever_tested(before), state.team.exclusions[noted.count if noted else 0]
+    )
+
+
+def _ever_tested(journal: Journal) -> set[int]:
+    """The items that a standing result has read. A stream's outlives the rounds."""
+    return {at for entry in (journal if active_pins(journal) else journal.round) for at in entry.tested_items}
+
+
+def _were_answered_since(team: Team, positions: set[int], exclusion: Exclusion) -> bool:
+    return any(answer.tick > exclusion.tick for at in positions for answer in team.answered.answers.get(at, ()))
 
 
 def _follow_corrections(state: State, team: Team, standing: AcceptanceSummary) -> bool:

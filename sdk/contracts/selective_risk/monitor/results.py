@@ -154,7 +154,7 @@ def _next_step(state: State, result: StreamResult, stream: StreamFigures, status
         return "Keep the stream going, which earns error budget, or certify to have people make up the difference now."
     if status == "insufficient":
         return "Keep the stream going: its next items are the first that can be certified."
-    return actions.NOTHING_MORE
+    return ""
 
 
 def _lower(sentence: str) -> str:

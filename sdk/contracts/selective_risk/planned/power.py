@@ -3,7 +3,6 @@
 The tests' critical values are approximated here, for speed. The tests themselves are exact.
 """
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -134,7 +133,7 @@ def reach(passes: Bools) -> Ints:
 
 def least_sample(inputs: PlanningInputs, cells: int = 1) -> float:
     """About how many labels a test needs if it finds no error."""
-    return max(math.log(target.level(inputs.look) / cells) / math.log1p(-target.error) for target in inputs.targets)
+    return max(target.least_sample(inputs.look, cells) for target in inputs.targets)
 
 
 def _finite_limit(sampled: Floats, rest: Floats, allowed: Floats, z: float) -> Floats:
