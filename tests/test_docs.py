@@ -2,12 +2,15 @@
 
 import csv
 import re
+from importlib import import_module
 from pathlib import Path
 
+import attrs
 import pytest
 
 import labelproof
-from labelproof.cli import main
+from labelproof import sources
+from labelproof.cli import COMMANDS, main
 from labelproof.files.study_file import read_study_file
 from tests.docs_model import model_for
 from tests.studies import make_items
@@ -78,3 +81,20 @@ def test_the_reference_has_every_public_name_and_command(capsys):
     commands = re.findall(r"^  ([a-z-]+)  ", capsys.readouterr().out, re.MULTILINE)
     assert "run" in commands
     assert unlisted(commands, "cli.md") == []
+
+
+def test_the_reference_has_every_option_and_flag():
+    reference = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    public = [getattr(module, name) for module in (labelproof, sources) for name in module.__all__]
+    records = [each for each in public if isinstance(each, type) and attrs.has(each)]
+    options = {field.alias for record in records for field in attrs.fields(record) if field.init}
+    options -= {"folder", "tick"}  # a study file and the store set these
+    assert {name for name in options if not re.search(rf"[`(\[ ]{name}[`=:,)]", reference)} == set()
+
+    targets = [target.split(":") for group in COMMANDS.values() for target, _ in group.values()]
+    commands = [getattr(import_module(f"labelproof.cli.{module}"), name) for module, name in targets]
+    commands += [child for command in commands for child in getattr(command, "commands", {}).values()]
+    flags = {(each.secondary_opts or each.opts)[0] for command in commands for each in command.params}
+    flags = {flag for flag in flags if flag.startswith("--")}
+    assert "--pilot" in flags
+    assert {flag for flag in flags if not re.search(rf"{flag}\b", reference)} == set()
