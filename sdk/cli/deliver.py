@@ -87,7 +87,7 @@ def export(study: "Study", out: Path, formats: tuple[str, ...], media: Path | No
     for own, new in written.renamed.items():
         say(f"The items' own column {own!r} is named {new!r} there.")
     for name, schema in standing.schemas.items():
-        if pending := schema.pending + schema.pending_recert:
+        if pending := schema.unlabelled:
             say(f"Not finished: schema {name} has {count(pending, 'item')} still pending.")
     for result in standing.contracts.values():
         say(f"Contract {result.id}: {result.status}. {result.claim}")

@@ -51,7 +51,7 @@ def label_shares(schema: SchemaStatus, results: Sequence[ContractResult]) -> lis
     human = LabelShare("human", schema.human, "Human", f"labelled by people{shared}")
     if only_estimates(results):
         meaning = "not labelled, as an estimate needs only a sample"
-        return [human, LabelShare("unneeded", schema.pending + schema.pending_recert, "No label needed", meaning)]
+        return [human, LabelShare("unneeded", schema.unlabelled, "No label needed", meaning)]
     shares = [
         LabelShare("certified", schema.accepted, "Machine, certified", "machine labels accepted and certified"),
         LabelShare(
@@ -148,7 +148,7 @@ def schema_lines(schema: SchemaStatus, items: int) -> Iterator[str]:
     if schema.blocked_by and schema.human < items:
         withheld = "certified" if schema.accepted_uncertified else "accepted"
         yield f"No machine label is {withheld} until this is met: {', '.join(schema.blocked_by)}"
-    if schema.forecast and schema.pending + schema.pending_recert:
+    if schema.forecast and schema.unlabelled:
         yield _forecast(schema.forecast)
 
 

@@ -114,6 +114,11 @@ class SchemaStatus:
     """What there is to say of review and of the people, if anything."""
     learning: LearningStatus | None = None
 
+    @property
+    def unlabelled(self) -> int:
+        """The items that have no final label yet."""
+        return self.pending + self.pending_recert
+
 
 @frozen(kw_only=True)
 class Status:

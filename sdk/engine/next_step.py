@@ -61,7 +61,7 @@ def _out_of_reach(status: Status) -> ContractResult | None:
         by_hand = schema.open_requests.get("fill_in", 0) + schema.open_requests.get("verify", 0)
         if not by_hand or "calibration" in schema.open_requests or schema.accepted_uncertified:
             continue
-        asks_for_all = by_hand + schema.skipped >= schema.pending + schema.pending_recert
+        asks_for_all = by_hand + schema.skipped >= schema.unlabelled
         for result in (status.contracts[name] for name in schema.blocked_by):
             if result.status == "infeasible" or asks_for_all:
                 return result
@@ -91,4 +91,4 @@ def _when_nothing_is_asked(status: Status, ledger: Ledger) -> Status:
 
 
 def _unlabelled(status: Status) -> int:
-    return sum(schema.pending + schema.pending_recert for schema in status.schemas.values())
+    return sum(schema.unlabelled for schema in status.schemas.values())

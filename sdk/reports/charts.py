@@ -90,7 +90,7 @@ def _flow(report: SchemaReport, results: Sequence[ContractResult]) -> Iterator[C
         Series("Accepted", BLUE, [*accepted, None][::-1]),
         Series("Answered, not accepted", PALE, [*others, None][::-1]),
         Series("Labelled by people", GREEN, [*blank, labels.human][::-1]),
-        Series("Pending", GREY, [*blank, labels.pending + labels.pending_recert][::-1]),
+        Series("Pending", GREY, [*blank, labels.unlabelled][::-1]),
     ]
     svg = _draw(
         [each for each in series if any(each.points)],

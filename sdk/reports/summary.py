@@ -63,7 +63,7 @@ def _schema_limits(name: str, report: SchemaReport, results: Sequence[ContractRe
         yield f"Anything about {labels.accepted_uncertified:,} machine labels for {name}, which are uncertified."
     if only_estimates(results):
         yield f"That any one machine label for {name} is right. The claims are about the items as a whole."
-    elif waiting := labels.pending + labels.pending_recert:
+    elif waiting := labels.unlabelled:
         yield f"A label for every item: {waiting:,} have none for {name}."
     if report.declared:
         yield f"That the sample for {name} was random: the user, not the engine, drew it, and declared it so."
@@ -105,7 +105,7 @@ def _how_labelled(name: str, report: SchemaReport) -> Iterator[str]:
 
 def _final_labels(name: str, labels: SchemaStatus) -> str:
     uncertified = f", {n:,} are uncertified machine labels" if (n := labels.accepted_uncertified) else ""
-    pending = f"; {n:,} items have none" if (n := labels.pending + labels.pending_recert) else ""
+    pending = f"; {n:,} items have none" if (n := labels.unlabelled) else ""
     return (
         f"Of the final labels for {name}, {labels.accepted:,} are certified machine labels{uncertified} "
         f"and {labels.human:,} are people's{pending}."

@@ -98,7 +98,7 @@ def _is_excluded(status: Status, person: Annotator) -> bool:
 
 def _expected_answers(schema: SchemaStatus) -> int:
     opened = sum(schema.open_requests.values())
-    if schema.forecast and schema.pending + schema.pending_recert:
+    if schema.forecast and schema.unlabelled:
         return max(opened, round(schema.forecast.labels.expected))
     return opened
 
@@ -107,7 +107,7 @@ def _answers_to_allow_for(schema: SchemaStatus, definition: Definition, name: st
     """Until there is a forecast, any item without a label may still come to people."""
     fills_in = definition.humans.fill_in and any(contract.accepts for contract in definition.contracts_on(name))
     if fills_in and not schema.forecast and "calibration" in schema.open_requests:
-        return max(_expected_answers(schema), schema.pending + schema.pending_recert)
+        return max(_expected_answers(schema), schema.unlabelled)
     return _expected_answers(schema)
 
 
