@@ -1,11 +1,13 @@
 """What a digest covers of a schema or a contract. An option that a later release adds changes no stored digest."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from attrs import NOTHING, Factory, fields
 
 from .codec import to_data
 from .definition import Contract, Schema
+from .digest import digest
 
 _ALWAYS_COVERED = {
     "boxes3d": "description labels",
@@ -47,6 +49,16 @@ def identity(record: Schema | Contract) -> dict[str, Any]:
 def contract_terms(contract: Contract) -> dict[str, Any]:
     """All of a contract that its tests depend on."""
     return {name: value for name, value in identity(contract).items() if name not in contract.untested_options}
+
+
+def terms_of(contract: Contract) -> str:
+    """The digest by which the journal names a contract."""
+    return digest(contract_terms(contract))
+
+
+def accepting_terms(contracts: Iterable[Contract]) -> list[dict[str, Any]]:
+    """Those of the contracts that accept machine labels."""
+    return [contract_terms(contract) for contract in contracts if contract.accepts]
 
 
 def _is_default(value: object, default: Any) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.arrays import Bools, Ints
 from ..core.digest import digest
-from ..core.identity import contract_terms, identity
+from ..core.identity import accepting_terms, identity
 from .journal import DevDrawn, Round, SetAside
 from .pins import Pinned, Unpinned, active_pins, pin_indices
 from .sharing.entries import NOT_SHARED, Shared, basis_of, has_lost_basis
@@ -16,7 +16,7 @@ from .state import State, lowest
 
 def round_key(state: State) -> str:
     """Changes with all that a test depends on. A contract's name is not among that."""
-    terms = [contract_terms(contract) for contract in state.contracts if contract.accepts]
+    terms = accepting_terms(state.contracts)
     return digest(state.cascade, identity(state.schema), state.definition.fields, terms)
 
 

@@ -9,6 +9,7 @@ from ...core.arrays import Ints
 from ...core.blocks import Block, ReportTable
 from ...core.codec import from_data, to_data
 from ...core.digest import digest
+from ...core.identity import terms_of
 from ...core.status import ContractResult, Range
 from ...core.words import percent, share_text
 from ...planning.dev import add_uniform_dev, has_grown, working_dev
@@ -18,7 +19,7 @@ from ...planning.state import Mode, State
 from ...stats.difference import SampleFit
 from ...stats.survey import Survey
 from ..base import ContractKind, Routing
-from ..estimating.entries import Finding, Projected, history, setting_of, terms_of
+from ..estimating.entries import Finding, Projected, history, setting_of
 from ..estimating.outcomes import NumericEncoding
 from ..estimating.wording import STALE, result_of
 from ..selective_risk.cohort import Cohort, risks_of

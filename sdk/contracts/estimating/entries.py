@@ -9,7 +9,7 @@ from attrs import field, frozen
 from ...core.codec import kinds
 from ...core.definition import Contract
 from ...core.digest import digest
-from ...core.identity import contract_terms, identity
+from ...core.identity import identity, terms_of
 from ...core.status import ContractStatus
 from ...planning.journal import Entry, Journal, Round
 from ...planning.ranking import Ranking
@@ -117,10 +117,6 @@ class Projected(ContractEntry):
     labels: int
     data: str
     finding: Finding
-
-
-def terms_of(contract: Contract) -> str:
-    return digest(contract_terms(contract))
 
 
 def setting_of(state: State, contract: Contract) -> str:

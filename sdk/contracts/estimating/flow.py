@@ -4,12 +4,13 @@ from attrs import evolve, frozen
 
 from ...core.arrays import Bools
 from ...core.definition import Contract
+from ...core.identity import terms_of
 from ...planning.dev import has_grown
 from ...planning.journal import Journal
 from ...planning.requests import RequestPlan
 from ...planning.state import Mode, State
 from ..base import Routing
-from .entries import RULES, Estimated, Finding, Population, Sampled, history, scope_of, setting_of, terms_of
+from .entries import RULES, Estimated, Finding, Population, Sampled, history, scope_of, setting_of
 from .method import MethodType, Sizes, join
 from .sampling import AffordableSample, drawn, has_moved, keep_asking, population_of, readable_sizes
 from .wording import MOVED, NOT_YET, STALE

@@ -8,6 +8,7 @@ import numpy as np
 from attrs import evolve
 
 from ...core.evidence import Evidence
+from ...core.identity import terms_of
 from ...core.status import ContractResult, LookReport
 from ...core.verification import Problem
 from ...planning.journal import Round
@@ -15,7 +16,7 @@ from ...planning.requests import RequestPlan, place
 from ...planning.state import Mode, State
 from ...stats.exact import look_level
 from ..base import ContractKind, Routing, TestedSample
-from .entries import Estimated, Finding, history, next_look, terms_of
+from .entries import Estimated, Finding, history, next_look
 from .flow import Flow, Standing, hold
 from .method import MethodType
 from .recheck import recheck

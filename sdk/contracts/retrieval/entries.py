@@ -5,13 +5,10 @@ from typing import ClassVar
 
 from attrs import frozen
 
-from ...core.digest import digest
-from ...core.identity import contract_terms
 from ...planning.journal import Entry
 from ...planning.ranking import Ranking
 from ...planning.standing_rule import Spans
 from ...planning.state import State
-from .record import LabelContract
 
 
 @frozen(kw_only=True)
@@ -61,10 +58,6 @@ class CohortEnded(Entry):
 
     start: int
     end: int
-
-
-def terms_of(contract: LabelContract) -> str:
-    return digest(contract_terms(contract))
 
 
 def next_look(state: State, kind: str, label: str) -> int:

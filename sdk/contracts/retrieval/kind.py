@@ -11,6 +11,7 @@ from ...core.arrays import Bools
 from ...core.blocks import Block, ReportTable
 from ...core.codec import from_data
 from ...core.evidence import Evidence
+from ...core.identity import terms_of
 from ...core.status import ContractResult, Forecast, LookReport, SchemaStatus
 from ...core.verification import Problem
 from ...core.words import share_text
@@ -21,7 +22,7 @@ from ...planning.requests import RequestPlan, place
 from ...planning.state import Mode, State
 from ..base import Acceptance, ContractKind, Delivery, range_of
 from .answers import LabelAnswers, choose_ranking, shares_schema, values_with_label
-from .entries import CohortEnded, RateDrawn, Settling, cohort_ends, cohort_spans, next_look, terms_of
+from .entries import CohortEnded, RateDrawn, Settling, cohort_ends, cohort_spans, next_look
 from .metrics import CutFigures, LabelMetrics
 from .progress import SearchProgress, advance_search, leading_cohort
 from .record import LabelContract

@@ -8,12 +8,13 @@ import numpy as np
 from attrs import frozen
 
 from ...core.arrays import Bools, Floats, Ints
+from ...core.identity import terms_of
 from ...planning.ranking import Ranking
 from ...planning.standing_rule import from_spans, to_spans
 from ...stats.exact import look_level
 from ...stats.retrieval import RatePlan, allowed_misses, misses_p, most_sampled
 from .answers import LabelAnswers
-from .entries import RateDrawn, next_look, terms_of
+from .entries import RateDrawn, next_look
 
 BOUND_SHARE = 0.15
 """The share of a look's level that bounds the right labels among the machine's own, if any are counted."""
@@ -51,6 +52,7 @@ class Search(ABC):
 
     def __init__(self, answers: LabelAnswers, span: slice) -> None:
         self.answers, self.state, self.contract, self.span = answers, answers.state, answers.contract, span
+        self._terms = terms_of(self.contract)
         self.inside = np.zeros(len(self.state), bool)
         self.inside[span] = True
         self.live: Bools = self.inside & self.state.corpus.live
@@ -120,7 +122,7 @@ class Search(ABC):
 
     @property
     def drawn(self) -> RateDrawn | None:
-        key = (terms_of(self.contract), self.span.start)
+        key = (self._terms, self.span.start)
         return next((e for e in self.state.journal.round.all(RateDrawn) if (e.terms, e.start) == key), None)
 
     @property
@@ -139,7 +141,7 @@ class Search(ABC):
         return RateDrawn(
             contract=contract.kind,
             label=contract.label,
-            terms=terms_of(contract),
+            terms=self._terms,
             start=self.span.start,
             end=self.span.stop,
             look=look,

@@ -8,7 +8,7 @@ from attrs import evolve
 
 from ....core.definition import Definition, Tier
 from ....core.digest import digest
-from ....core.identity import contract_terms
+from ....core.identity import accepting_terms
 from ....planning.journal import DevDrawn, Journal, Round
 from ....planning.pins import Sources
 from ....planning.requests import RequestPlan
@@ -102,4 +102,4 @@ def is_finished(cohorts: Sequence[CohortResult]) -> bool:
 
 
 def _terms(state: State) -> str:
-    return digest([contract_terms(contract) for contract in state.contracts if contract.accepts])
+    return digest(accepting_terms(state.contracts))

@@ -7,7 +7,7 @@ from attrs import evolve
 
 from ....core.arrays import Ints
 from ....core.digest import digest
-from ....core.identity import contract_terms
+from ....core.identity import accepting_terms
 from ....planning.ranking import Ranking
 from ....planning.requests import RequestPlan
 from ....planning.rounds import task_key
@@ -199,4 +199,4 @@ def _count_labels(state: State) -> int:
 
 def _terms(state: State) -> str:
     humans = state.definition.humans
-    return digest([contract_terms(each) for each in state.contracts if each.accepts], humans.fill_in, humans.verify)
+    return digest(accepting_terms(state.contracts), humans.fill_in, humans.verify)
