@@ -165,7 +165,8 @@ def follow_edits(cohort: Cohort) -> str | None:
             looks = standing(cohort)
     current = looks[0]
     if (cohort.mode == "retest" and not _is_unchanged(cohort, current)) or _has_late_answers(cohort, current):
-        return _retest(cohort, current)
+        _retest(cohort, current)
+        return None
     if not any(_sees_more_errors(cohort, look) for look in looks) or not (cohort.explicit or certified(cohort)):
         return None
     labels = int((state.people.given[cohort.members] > 0).sum())
@@ -174,7 +175,10 @@ def follow_edits(cohort: Cohort) -> str | None:
         state.journal.append(first := Edited(start=cohort.start, labels=labels))
     coming = state.people.open[cohort.members].any()
     due = cohort.explicit or not coming or labels >= 1.25 * first.labels
-    return _retest(cohort, current) if due and cohort.mode != "hold" else EDITED
+    if not due or cohort.mode == "hold":
+        return EDITED
+    _retest(cohort, current)
+    return None
 
 
 def _has_late_answers(cohort: Cohort, look: Look) -> bool:
@@ -184,7 +188,7 @@ def _has_late_answers(cohort: Cohort, look: Look) -> bool:
     return bool((np.isnan(np.array(look.losses, float)) & ~np.isnan(_losses_now(cohort, look))).any())
 
 
-def _retest(cohort: Cohort, look: Look) -> str | None:
+def _retest(cohort: Cohort, look: Look) -> None:
     placement = place(cohort.state, look.ranking, cohort.members)
     step = cohort.widen(look.step, placement)
     sample = cohort.prefix(cohort.sample(step, placement)[0], look.sample)
@@ -193,7 +197,6 @@ def _retest(cohort: Cohort, look: Look) -> str | None:
         number, losses = cohort.next_look, _stored(_losses_now(cohort, look))
         levels = tuple(target.level(number) for target in cohort.targets)
         cohort.state.journal.append(evolve(look, number=number, levels=levels, losses=losses, trials=(), keeps=()))
-    return None
 
 
 def _losses_now(cohort: Cohort, look: Look) -> Floats:
