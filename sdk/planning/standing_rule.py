@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from attrs import frozen
 
-from ..core.arrays import Bools, Floats, Ints
+from ..core.arrays import Bools, Floats, Ints, join
 from .ranking import Placement, Ranking
 
 Spans = tuple[tuple[int, int], ...]
@@ -92,4 +92,4 @@ def to_spans(positions: Ints) -> Spans:
 
 
 def from_spans(spans: Sequence[tuple[int, int]]) -> Ints:
-    return np.concatenate([np.zeros(0, np.int64), *(np.arange(start, end) for start, end in spans)])
+    return join(np.arange(start, end) for start, end in spans)

@@ -2,7 +2,7 @@
 
 from attrs import evolve, frozen
 
-from ...core.arrays import Bools
+from ...core.arrays import Bools, join
 from ...core.definition import Contract
 from ...core.identity import terms_of
 from ...planning.dev import has_grown
@@ -11,7 +11,7 @@ from ...planning.requests import RequestPlan
 from ...planning.state import Mode, State
 from ..base import Routing
 from .entries import RULES, Estimated, Finding, Population, Sampled, history, scope_of, setting_of
-from .method import MethodType, Sizes, join
+from .method import MethodType, Sizes
 from .sampling import AffordableSample, drawn, has_moved, keep_asking, population_of, readable_sizes
 from .wording import MOVED, NOT_YET, STALE
 

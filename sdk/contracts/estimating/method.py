@@ -1,14 +1,13 @@
 """What the sampled contracts have in common: groups of items in a drawn order, and a way to read a prefix of them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, ClassVar, Generic, TypeAlias, TypeVar
 
 import numpy as np
 from attrs import frozen
 
-from ...core.arrays import Bools, Floats, Ints
+from ...core.arrays import Bools, Floats, Ints, join
 from ...core.digest import digest
 from ...planning.ranking import Placement
 from ...planning.state import State
@@ -116,7 +115,3 @@ class Method(ABC, Generic[C]):
 
 
 MethodType: TypeAlias = type[Method[Any]]
-
-
-def join(arrays: Iterable[Ints]) -> Ints:
-    return np.concatenate([np.zeros(0, np.int64), *arrays])

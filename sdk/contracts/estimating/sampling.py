@@ -3,13 +3,13 @@
 import numpy as np
 from attrs import evolve, frozen
 
-from ...core.arrays import Ints
+from ...core.arrays import Ints, join
 from ...core.definition import Contract
 from ...planning.journal import Journal
 from ...planning.requests import RequestPlan
 from ...planning.state import State
 from .entries import FIRST_RULES, Estimated, Population, Sampled, scope_of
-from .method import Method, Sizes, join
+from .method import Method, Sizes
 from .record import SampledContract
 
 BULK_REMOVAL = 0.02

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from attrs import asdict, evolve, frozen
 
-from ...core.arrays import Bools, Floats, Ints
+from ...core.arrays import Bools, Floats, Ints, join
 from ...core.codec import from_data, to_data
 from ...core.words import listed
 from ...planning.journal import Round
@@ -15,7 +15,7 @@ from ...stats.design import Sampling
 from ...stats.exact import binomial_p
 from ...stats.survey import Estimate, Machine, Survey
 from ..estimating.entries import FIRST_RULES, Finding, scope_of
-from ..estimating.method import Group, Method, Sizes, join
+from ..estimating.method import Group, Method, Sizes
 from ..estimating.outcomes import NumericEncoding
 from ..estimating.removals import REMOVED, removed_after_asking, still_counted
 from .carry_over import CarryOver, carry_over

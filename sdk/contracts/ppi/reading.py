@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from attrs import frozen
 
-from ...core.arrays import Floats, Ints
+from ...core.arrays import Floats, Ints, join
 from ...stats.difference import SampleFit
 from ...stats.survey import Estimate, Interval, Machine, Survey
-from ..estimating.method import join
 from ..estimating.removals import holding_both
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ...core.arrays import join
 from ...planning.requests import place
 from ...planning.state import State
 from ...schemas import Trace
@@ -25,7 +26,7 @@ def risk_metrics(
 ) -> RiskMetrics:
     """`which` is the contract's index among the schema's, and `look` the one that its status rests on."""
     tiers = [c.placement.tier[c.inside] for c in cohorts if c.placement and c.inside is not None and not c.trusted]
-    covered = np.concatenate([np.zeros(0, np.int64), *tiers])
+    covered = join(tiers)
     return RiskMetrics(
         error=risk.error,
         confidence=risk.confidence,

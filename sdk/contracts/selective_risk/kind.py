@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 from attrs import evolve
 
-from ...core.arrays import Bools, Floats
+from ...core.arrays import Bools, Floats, join
 from ...core.blocks import Block, Plot
 from ...core.codec import to_data
 from ...core.evidence import Evidence
@@ -201,7 +201,7 @@ def _acceptance(state: State, cohorts: Sequence[CohortResult]) -> Acceptance:
         accepted=accepted,
         certified=certified,
         for_people=for_people,
-        audits=np.concatenate([np.zeros(0, np.int64), *(each.audit.positions for each in cohorts if each.audit)]),
+        audits=join(each.audit.positions for each in cohorts if each.audit),
         ranking=ranking,
         routing_is_final=cohorts[0].progress.settled or (budget_is_safe and is_routed),
         forecast=next((each.progress.forecast for each in cohorts if each.progress.forecast), None),
