@@ -13,6 +13,7 @@ from ..core.chat import CallFailedError
 from ..core.definition import FieldKind, Schema, Tier, media_fields
 from ..core.errors import InputError, LabelproofError
 from ..core.extras import require
+from ..core.pieces import pieces
 from ..core.records import Item
 from ..core.source import Outcomes, Pace, Source, Task
 
@@ -35,7 +36,7 @@ class Worker:
         size = self._source.pace.batch_size
         task = evolve(task, memory=self._memory.setdefault(task.schema.name, {}))
         try:
-            parts: list[Any] = [self._source.predict(items[at : at + size], task) for at in range(0, len(items), size)]
+            parts: list[Any] = [self._source.predict(some, task) for some in pieces(items, size)]
         except LabelproofError as error:
             return error
         return Outcomes.join(parts)

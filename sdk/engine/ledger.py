@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Connection, CursorResult, Executable, Tabl
 from .. import __version__
 from ..core.definition import Definition
 from ..core.evidence import Exclusion, excluded_by
+from ..core.pieces import pieces
 from . import tables
 from .database import execute_plainly, insert_many
 
@@ -145,7 +146,7 @@ def mine(table: Table | Any, schema: bool = False) -> ColumnElement[bool]:
 
 def chunks(values: Sequence[T], size: int = 5000) -> Iterator[Sequence[T]]:
     """Pieces small enough for one IN list."""
-    return (values[start : start + size] for start in range(0, len(values), size))
+    return pieces(values, size)
 
 
 def dumps(value: object) -> str:

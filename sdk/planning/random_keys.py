@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from ..core.arrays import Floats, Keys
 from ..core.digest import digest, short_digests
+from ..core.pieces import pieces
 
 IDS_AT_ONCE = 10_000
 
@@ -17,7 +18,7 @@ def item_hashes(ids: Sequence[str], previous: ArrayLike) -> Keys:
 
 
 def id_hashes(ids: Sequence[str]) -> Keys:
-    pages = (ids[start : start + IDS_AT_ONCE] for start in range(0, len(ids), IDS_AT_ONCE))
+    pages = pieces(ids, IDS_AT_ONCE)
     return np.frombuffer(b"".join([b"".join(short_digests(map(str.encode, page), 8)) for page in pages]), "<u8")
 
 

@@ -15,6 +15,7 @@ from attrs import field, frozen
 from ..core.errors import SourceError
 from ..core.extras import require
 from ..core.media import Media, cache_folder
+from ..core.pieces import pieces
 from ..learning.inputs import Matrix
 from .base import file_identity
 from .llm.address import request_headers
@@ -42,11 +43,11 @@ def embed(encoder: Encoder, inputs: Sequence[str], contents: Sequence[str], adva
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with closing(sqlite3.connect(folder / "vectors.sqlite", timeout=60)) as cache:
             cache.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)")
-            for some in _batches(list(distinct), 900):
+            for some in pieces(list(distinct), 900):
                 query = f"SELECT key, vector FROM vectors WHERE key IN ({','.join('?' * len(some))})"
                 vectors.update(cache.execute(query, some))
             missing = [key for key in distinct if key not in vectors]
-            for number, some in enumerate(_batches(missing, _BATCH)):
+            for number, some in enumerate(pieces(missing, _BATCH)):
                 found = _unit(encoder.encode([distinct[key] for key in some])).astype("<f2")
                 new = {key: vector.tobytes() for key, vector in zip(some, found, strict=True)}
                 with cache:
@@ -213,7 +214,3 @@ def _pooled(output: Any) -> Matrix:
 
 def _unit(vectors: Matrix) -> Matrix:
     return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12))
-
-
-def _batches(keys: list[bytes], size: int) -> list[list[bytes]]:
-    return [keys[start : start + size] for start in range(0, len(keys), size)]

@@ -10,6 +10,7 @@ from attrs import evolve, field, frozen
 from ..core.chat import CallFailedError
 from ..core.definition import FieldKind, Schema, Tier
 from ..core.digest import digest
+from ..core.pieces import pieces
 from ..core.records import Item
 from ..core.source import Outcomes, Pace, Prediction, Source, Task, visible
 from .base import Named
@@ -86,7 +87,7 @@ class Jury(Named):
         if source.name not in task.memory[self.name]:
             items = [visible(item.id, item, task.fields) for item in items]
         size = source.pace.batch_size
-        return [items[start : start + size] for start in range(0, len(items), size)]
+        return list(pieces(items, size))
 
 
 async def _ask(source: Source, items: Sequence[Item], task: Task) -> Outcomes:

@@ -10,6 +10,7 @@ from ..core.arrays import Bools, Ints
 from ..core.definition import FieldKind, Schema
 from ..core.learning import Goal, Training
 from ..core.media import Media
+from ..core.pieces import pieces
 from ..core.records import Item, Predictions
 from ..core.source import Outcomes, Progress, Step
 from ..learning.combiner import Chances
@@ -143,4 +144,4 @@ def outcomes_of(questions: Questions, chances: Chances, right: Bools | None = No
 
 
 def in_pages(positions: Sequence[int]) -> Iterator[Sequence[int]]:
-    return (positions[start : start + PAGE] for start in range(0, len(positions), PAGE))
+    return pieces(positions, PAGE)
