@@ -1,6 +1,6 @@
 """What the built-in sources share: a name, the schemas that they answer, and checks of what a model gave."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from functools import reduce
 from hashlib import file_digest
@@ -42,6 +42,10 @@ class Named:
         for option in options:
             value = getattr(self, option)
             self._insist(value is None or value >= least, f"{option} must be at least {least}, not {value!r}")
+
+    def _among(self, own: Iterable[str], fields: Collection[str]) -> None:
+        for name in own:
+            self._insist(name in fields, f"{name!r} is not among the study's fields ({', '.join(fields)})")
 
     def _answers(self, schema: Schema, able: bool = True) -> bool:
         self._insist(able or schema.name not in self.schemas, f"it cannot answer the {schema.kind} {schema.name!r}")

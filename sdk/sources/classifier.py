@@ -55,8 +55,7 @@ class Classifier(Named):
     def tier(self, schema: Schema, fields: Mapping[str, FieldKind]) -> Tier | None:
         if not self._answers(schema, bool(schema.classes)):
             return None
-        for name in self.fields:
-            self._insist(name in fields, f"{name!r} is not among the study's fields ({', '.join(fields)})")
+        self._among(self.fields, fields)
         if self.version or not self._hub_name:
             identity = self.version or fingerprint(self._model.model if _is_pipeline(self._model) else self._model)
         else:

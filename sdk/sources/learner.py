@@ -86,8 +86,7 @@ class Learner(Embedded):
     def tier(self, schema: Schema, fields: Mapping[str, FieldKind]) -> Tier | None:
         if not self._answers(schema, isinstance(plain(schema), Choice | MultiChoice)):
             return None
-        for name in self.fields:
-            self._insist(name in fields, f"{name!r} is not among the study's fields ({', '.join(fields)})")
+        self._among(self.fields, fields)
         read = self.read_fields(fields)
         self._insist(read, "it needs a text, trace, data or image field to learn from")
         models = {"embedding": self.embedding or "none"}

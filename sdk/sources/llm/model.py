@@ -222,8 +222,7 @@ class LLM(Named):
         return True
 
     def _shown(self, fields: Mapping[str, FieldKind]) -> dict[str, FieldKind]:
-        for name in self.fields:
-            self._insist(name in fields, f"{name!r} is not among the study's fields ({', '.join(fields)})")
+        self._among(self.fields, fields)
         shown = {name: fields[name] for name in self.fields or fields}
         for name in media_fields(shown):
             self._insist(shown[name] == "image", f"it takes no {shown[name]}; leave {name!r} out of its `fields`")
