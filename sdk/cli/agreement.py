@@ -18,8 +18,6 @@ def agreement(study: Study, as_json: bool) -> None:
     if as_json:
         print_json(reports)
         return
-    if not reports:
-        say("No schema of this study has a loss to compare labels by.")
     for name, report in reports.items():
         _print(name, report)
 

@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, Double, Text, and_, bindparam, exists, fun
 from ..core.digest import digest
 from ..core.errors import InputError, NotFoundError
 from ..core.records import Item, Purpose, Request
+from ..core.source import visible
 from . import gold
 from .ledger import Ledger, chunks, mine
 from .repeats import repeats
@@ -70,8 +71,7 @@ _FOR_ONE_BY_ITEM = _LISTED.where(requests.c.queue + 0 >= 0, _may_take())
 
 def view(item_id: str, row: str, fields: Mapping[str, str]) -> Item:
     """An item as models and people see it."""
-    columns = orjson.loads(row)
-    return Item(item_id, {name: columns[name] for name in fields if name in columns})
+    return visible(item_id, orjson.loads(row), fields)
 
 
 def queue_of(purpose: Purpose, probability: float | None) -> int:

@@ -19,6 +19,7 @@ from ..core.learning import LEARNER, Goal
 from ..core.records import ItemBatch, Predictions
 from ..core.status import Range
 from ..planning.random_keys import generator
+from ..reports.sample import effective_size
 from .learner import SimulatedLearner
 from .replay import Replay
 from .scratch import LEAST_LABELS, Scratch, replay_of, usable_labels
@@ -129,7 +130,7 @@ def _inputs(
 ) -> PlanningInputs:
     """Dev stands in for the corpus too. It may lean to another model's doubts, which resampling by weight undoes."""
     corpus = generator(0, "stand-ins").permutation(_resample(weights, _STAND_INS))
-    dev = _resample(weights, round(weights.sum() ** 2 / (weights**2).sum()))
+    dev = _resample(weights, round(effective_size(weights)))
     budget, ties = definition.budgets.human_labels, (np.arange(_STAND_INS) + 0.5) / _STAND_INS
     return PlanningInputs(
         tiers=tuple(tier.take(corpus) for tier in replay.tiers),

@@ -61,11 +61,8 @@ def ppi_mean(
 
     `span` is the least and the greatest possible score: without them no sample could bound what it has not seen.
     """
-    low, high = span
-    require(0 < high - low < np.inf, f"span must be the least and the greatest score, not {span!r}")
-    people = (numbers("human", human, None, low, high, blanks=True) - low) / (high - low)
-    said = (numbers("machine", machine, len(people), -np.inf, np.inf, blanks=True) - low) / (high - low)
-    model = Machine.of_scores(said.clip(0, 1), _confidences(machine_confidence, len(people)))
+    people, said, _ = _outcomes(human, machine, None, None, span)
+    model = Machine.of_scores(said, _confidences(machine_confidence, len(people)))
     index, weight = _sample(~np.isnan(people), sampled, probability)
     return Survey(model, weight).estimates(index, people[None, index], 1.0, miss_rate(confidence), span)[0]
 
@@ -166,7 +163,7 @@ def ppi_textbook(
 
 
 def _outcomes(
-    human: Iterable[Any], machine: Iterable[Any], size: int, label: Hashable, span: tuple[float, float]
+    human: Iterable[Any], machine: Iterable[Any], size: int | None, label: Hashable, span: tuple[float, float]
 ) -> tuple[Floats, Floats, float]:
     """Both columns as outcomes from 0 to 1 with NaN for a blank, and the length of the scale that they came from."""
     if label is not None:
@@ -177,7 +174,7 @@ def _outcomes(
     low, high = span
     require(0 < high - low < np.inf, f"span must be the least and the greatest score, not {span!r}")
     people = (numbers("human", human, size, low, high, blanks=True) - low) / (high - low)
-    said = (numbers("machine", machine, size, -np.inf, np.inf, blanks=True) - low) / (high - low)
+    said = (numbers("machine", machine, len(people), -np.inf, np.inf, blanks=True) - low) / (high - low)
     return people, said.clip(0, 1), high - low
 
 

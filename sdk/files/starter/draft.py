@@ -10,6 +10,7 @@ from attrs import frozen
 
 from ...core.errors import InputError
 from ...core.media import path_from
+from ...core.words import listed
 from ...schemas.labels import fold
 from ...tables import Table, to_number, to_text
 from .columns import Columns, model_of, numbers
@@ -188,7 +189,7 @@ def _schema_of_shapes(table: Table, wishes: Wishes) -> tuple[dict[str, Any], str
     labels = list(wishes.labels) or sorted({shape["label"] for _, row in table for shape in row["label"] or ()})
     if not labels:
         raise InputError(f"{table.name} has no {kind} yet; list the labels with --labels")
-    note = f"Labels: {kind} of {_some(labels, 20)}. If people made the file's own, store them with `import-labels`."
+    note = f"Labels: {kind} of {listed(labels, 20)}. If people made the file's own, store them with `import-labels`."
     return {"kind": kind, "name": wishes.schema, "labels": labels}, note
 
 
@@ -199,7 +200,7 @@ def _schema(wishes: Wishes, values: dict[str, Counter[str]], truths: list[str]) 
     said = {fold(text) for name in values if name not in truths for text in values[name]}
     values = {name: own for name, own in values.items() if not said or said & set(map(fold, own))}
     labels = _commonest_spellings(sum(values.values(), Counter[str]()))
-    origin, amounts = _some(list(values), 3), numbers(labels)
+    origin, amounts = listed(values, 3), numbers(labels)
     numeric = len(amounts) == len(labels)
     if numeric and len(labels) > 10 and not all(amount.is_integer() for amount in amounts):
         low, high = min(amounts), max(amounts)
@@ -210,7 +211,7 @@ def _schema(wishes: Wishes, values: dict[str, Counter[str]], truths: list[str]) 
         found = f"{origin} has {too} different values; " if origin else ""
         raise InputError(f"{found}list the labels with --labels, as in --labels positive,negative")
     labels = sorted(labels, key=to_number) if numeric else labels
-    note = f"Labels: {_some(labels, 20)}, as in {origin}. Add any that are missing."
+    note = f"Labels: {listed(labels, 20)}, as in {origin}. Add any that are missing."
     return {"kind": "choice", "name": wishes.schema, "labels": labels}, note
 
 
@@ -219,10 +220,6 @@ def _commonest_spellings(counts: Counter[str]) -> list[str]:
     for text, _ in counts.most_common():
         spellings.setdefault(fold(text), text)
     return sorted(spellings.values())
-
-
-def _some(names: list[str], most: int) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def _explain(id: str | None, fields: dict[str, str], sources: list[dict[str, Any]], truths: list[str]) -> list[str]:
@@ -260,8 +257,8 @@ def _contract(wishes: Wishes, schema: dict[str, Any]) -> tuple[dict[str, Any], s
         return entry | {"over": wishes.over, "confidence": 0.9}, claim
     labels = {fold(label): label for label in schema["labels"]} if schema["kind"] == "choice" else {}
     if (label := labels.get(fold(wishes.find))) is None:
-        listed = _some(list(labels.values()), 20) or "none that it can look for"
-        raise InputError(f"--find names {wishes.find!r}, which is not a label; the study has: {listed}")
+        known = listed(labels.values(), 20) or "none that it can look for"
+        raise InputError(f"--find names {wishes.find!r}, which is not a label; the study has: {known}")
     entry = {"id": f"{label}-recall", "kind": "recall", "schema": wishes.schema, "label": label}
     return entry | {"at_least": RECALL, "confidence": 0.9}, "the share `at_least` of the items of `label` are found"
 
