@@ -9,6 +9,7 @@ from warnings import warn
 import orjson
 from attrs import Factory, define, evolve
 
+from ..core.content import content_id
 from ..core.definition import DEFAULT_FIELDS, MEDIA_KINDS, FieldKind, media_fields
 from ..core.digest import digest
 from ..core.errors import EmptyItemsWarning, InputError
@@ -125,9 +126,7 @@ class _Namer:
 
     def _from_content(self, row: dict[str, Any]) -> str:
         content = {name: row[name] for name in self._fields if name in row}
-        id = digest(orjson.loads(to_json(content or row)))
-        self._contents[id] = count = self._contents[id] + 1
-        return id if count == 1 else f"{id}-{count}"
+        return content_id(orjson.loads(to_json(content or row)), self._contents)
 
 
 def _typed_id(value: object) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from attrs import frozen
 
-from ...core.digest import digest
+from ...core.content import content_id
 from ...core.errors import InputError
 from ..header import Row
 
@@ -31,9 +31,7 @@ def with_ids(rows: Iterable[Row]) -> Iterator[Row]:
     seen = Counter[str]()
     for number, row in rows:
         if "id" not in row:
-            content = digest({"text": row["text"]})
-            seen[content] += 1
-            row = {"id": content if seen[content] == 1 else f"{content}-{seen[content]}", **row}
+            row = {"id": content_id({"text": row["text"]}, seen), **row}
         yield number, row
 
 
