@@ -15,6 +15,7 @@ from . import content, summary
 
 if TYPE_CHECKING:
     from .certificate import Certificate
+    from .charts import Chart
 
 
 def render(blocks: Iterable[Block]) -> Markup:
@@ -22,11 +23,21 @@ def render(blocks: Iterable[Block]) -> Markup:
     return Markup(_templates().get_template("blocks.html").render(blocks=blocks))
 
 
+def render_charts(charts: Iterable[Chart]) -> Markup:
+    return Markup(_templates().get_template("charts.html").render(charts=charts))
+
+
 def certificate_page(certificate: Certificate, embedded: bool = False) -> str:
     """A whole document or, `embedded`, a fragment whose styles stay within it."""
     from .charts import charts
 
-    helpers = {"content": content, "summary": summary, "charts": charts, "render": render}
+    helpers = {
+        "content": content,
+        "summary": summary,
+        "charts": charts,
+        "render": render,
+        "render_charts": render_charts,
+    }
     return _templates().get_template("certificate.html").render(certificate=certificate, embedded=embedded, **helpers)
 
 

@@ -16,7 +16,7 @@ from ....reports import content
 from ....reports.agreement import SchemaAgreement, agreement
 from ....reports.certificate import Certificate
 from ....reports.charts import charts
-from ....reports.html import render
+from ....reports.html import render, render_charts
 from ....reports.issue import issue, outcomes
 from .cells import item_cell, shortened
 from .people import dispute_blocks, work_blocks
@@ -55,7 +55,7 @@ def details(engine: LocalEngine) -> dict[str, Any]:
         sections.append(Section(f"tests-{number}", f"Tests and audits: {name}", render(tests), folded=True))
         sections.append(Section(f"agreement-{number}", f"Agreement: {name}", render(measured), folded=True))
     plots = [
-        (name, drawn, content.basis(report.measures, certificate.items) if report.measures else "")
+        (name, render_charts(drawn), content.basis(report.measures, certificate.items) if report.measures else "")
         for name, report in certificate.schemas.items()
         if (drawn := charts(certificate, name))
     ]
