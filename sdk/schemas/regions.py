@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, TypedDict
 from attrs import frozen
 
 from ..core.errors import InputError
-from ..tables.annotations.images import corners_of
 from . import cells
 from .shapes import Shapes, expect_keys
 
@@ -44,7 +43,7 @@ class Regions(Shapes[Region]):
 
         if all("box" in shape for shape in (*a, *b)):
             return aligned_iou(self._rows(a), self._rows(b))
-        return polygon_iou(list(map(corners_of, a)), list(map(corners_of, b)))
+        return polygon_iou(list(map(_corners, a)), list(map(_corners, b)))
 
     def _build(self, label: str, geometry: Mapping[str, Any]) -> Region:
         if "polygon" in geometry:
@@ -63,6 +62,13 @@ class Regions(Shapes[Region]):
         if len(numbers) < 6:
             return {"box": numbers}
         return {"polygon": [numbers[at : at + 2] for at in range(0, len(numbers), 2)]}
+
+
+def _corners(shape: Mapping[str, Any]) -> Any:
+    if "polygon" in shape:
+        return shape["polygon"]
+    left, top, right, bottom = shape["box"]
+    return [(left, top), (right, top), (right, bottom), (left, bottom)]
 
 
 def _polygon(raw: object) -> list[list[float]]:
