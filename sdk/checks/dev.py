@@ -105,7 +105,7 @@ def _compare(name: str, earlier: str, now: Bools, then: Bools, weights: Floats, 
     error, before, broken, mended = (np.average(x, weights=weights) for x in (now, then, now & ~then, then & ~now))
     text = (
         f"Its error is about {error:.1%}, against {before:.1%} for the stored {earlier}: of {len(now):,} dev "
-        f"labels, {(now & ~then).sum():,} are newly wrong and {(then & ~now).sum():,} mended (p = {p:.2g})."
+        f"labels, {(now & ~then).sum():,} became wrong and {(then & ~now).sum():,} became right (p = {p:.2g})."
     )
     size, churn = effective_size(weights), 2 * float(min(broken, mended))
     visible = smallest_visible_loss(round(size), churn, level)

@@ -27,7 +27,7 @@ def migrate_config(config: Path, out: Path, force: bool, as_json: bool) -> None:
     try:
         read_study_file(out)
     except DefinitionError as error:
-        raise DefinitionError(f"{out} was written, but needs mending: {error}") from error
+        raise DefinitionError(f"{out} was written, but needs fixing: {error}") from error
     if as_json:
         print_json({"path": str(out), "notes": migration.notes})
     else:

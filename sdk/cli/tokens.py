@@ -36,7 +36,7 @@ def token() -> None:
 
 @token.command()
 @_tokens_argument
-@click.option("--role", type=click.Choice(["owner", "reader", "annotator"]), required=True)
+@click.option("--role", type=click.Choice(["owner", "reader", "annotator"]), required=True, help="What it allows.")
 @click.option("--name", default="", help="The annotator's name; for other roles, a reminder of who has the token.")
 @json_option
 def create(tokens: Any, role: Role, name: str, as_json: bool) -> None:

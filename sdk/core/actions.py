@@ -51,22 +51,21 @@ _AUDITS = "Answer the {audits}{then}"
 
 
 def _pending(remedy: str) -> str:
-    return f"{{number:,}} labels are still pending. {remedy} Or export as it stands."
+    return f"{{labels_are}} still pending. {remedy} Or export as it stands."
 
 
 _ACTIONS: dict[Action, tuple[str, tuple[Command, ...]]] = {
     "add_items": ("Add items, then run the study.", ("run",)),
     "add_contract": ("Add a contract: without one, no label is accepted and nobody is asked.", ()),
     "run": ("Run the study.", ("run",)),
-    "call_sources": ("Run the study: {number:,} answers are wanted of its sources.", ("run",)),
-    "finish_pilot": ("The pilot still wants {number:,} answers of its sources. Run the pilot again.", ("run",)),
+    "call_sources": ("Run the study to get {answers} from its sources.", ("run",)),
+    "finish_pilot": ("The pilot still needs {answers} from its sources. Run the pilot again.", ("run",)),
     "mend_failures": (
-        "Calls to {name} failed, and {number:,} answers are still wanted. {advice} Mend the cause, then run again.",
+        "Calls to {name} failed, with {answers} still to get. {advice} Fix the cause, then run again.",
         ("run",),
     ),
     "raise_model_budget": (
-        "The budget for models is spent, and {number:,} answers are still wanted. "
-        "Raise budgets.model_usd, then run again.",
+        "The budget for models is spent, with {answers} still to get. Raise budgets.model_usd, then run again.",
         ("run",),
     ),
     "collect_batch": (
@@ -77,7 +76,7 @@ _ACTIONS: dict[Action, tuple[str, tuple[Command, ...]]] = {
     "wait": ("Nothing to do for the moment: the study is working out its next step.", ()),
     "take_in_changes": ("Run the study to take in what has changed.", ("run",)),
     "apply_file": ("{name} has changed since the last run. Run the study to apply it.", ("run",)),
-    "upload_images": ("Run the study to upload the images of its new requests.", ("run",)),
+    "upload_images": ("Run the study to upload the images or recordings of its new requests.", ("run",)),
     "answer_pilot": (f"Answer the pilot's {{requests}} and read {_WITHOUT_PILOT}", ("answer", "mistakes")),
     "read_mistakes": (f"Read {_WITHOUT_PILOT}", ("mistakes", "run")),
     "answer": ("Answer the {requests}{then}", ("answer", "run")),
@@ -112,10 +111,15 @@ def next_step(action: Action, number: int = 0, name: str = "", advice: str = "",
 
     Where the study is `served`, no run is needed after answering.
     """
-    requests, audits = count(number, "open request"), count(number, "open audit request")
-    then = ". The study plans and tests as answers arrive." if served else ", then run the study again."
-    words = {"number": number, "name": name, "advice": advice, "requests": requests, "audits": audits, "then": then}
-    return _ACTIONS[action][0].format_map(words)
+    return _ACTIONS[action][0].format(
+        name=name,
+        advice=advice,
+        answers=count(number, "answer"),
+        requests=count(number, "open request"),
+        audits=count(number, "open audit request"),
+        labels_are=count(number, "label is", "labels are"),
+        then=". The study plans and tests as answers arrive." if served else ", then run the study again.",
+    )
 
 
 def commands(action: Action, *, served: bool = False) -> tuple[Command, ...]:

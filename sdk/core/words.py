@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def count(number: int, singular: str, plural: str = "") -> str:
+    """A number and its noun. Give the plural if it takes more than an s, as in "item is", "items are"."""
+    return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
 
 
 def percent(share: float) -> str:

@@ -9,6 +9,7 @@ from ..contracts.driver import advance
 from ..core.definition import Schema, Value
 from ..core.digest import canonical
 from ..core.evidence import Evidence, excluded_by
+from ..core.words import count
 from ..planning.facts import state_from
 from ..planning.journal import Round
 from ..planning.state import State
@@ -54,7 +55,8 @@ def _report(evidence: Evidence, schema: Schema) -> SchemaAgreement:
     elif not any(len(row) > 1 for row in rows):
         notes.append("No item has labels from two people. Set humans.overlap to compare people with each other.")
     if withheld:
-        notes.append(f"{len(withheld):,} labelled items of the test sample are left out until they have been tested.")
+        items_are = count(len(withheld), "labelled item is", "labelled items are")
+        notes.append(f"Of the test sample, {items_are} left out until they have been tested.")
     loss, tolerance = _remembering(schema), schema.default_tolerance
     alpha = (
         krippendorff_alpha(rows, loss=loss) if schema.client_loss or not schema.span else _alpha_of_scores(rows, schema)

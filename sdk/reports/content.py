@@ -76,7 +76,7 @@ def label_blocks(certificate: Certificate, name: str) -> Iterator[Block]:
     yield from source_blocks(report)
     yield from answer_blocks(labels)
     if report.declared:
-        drew = f"The user, not the engine, drew these {report.declared:,} calibration items and declared them random."
+        drew = f"The user, not labelproof, drew these {report.declared:,} sampled items and declared them random."
         yield Paragraph(drew, lead="Declared sample.")
 
 
@@ -118,7 +118,8 @@ def answer_blocks(labels: SchemaStatus) -> Iterator[Block]:
     if labels.shared:
         yield Paragraph(f"Duplicates of the answered items take the same labels, which gives {labels.shared:,} more.")
     if labels.skipped:
-        yield Paragraph(f"Everyone skipped {labels.skipped:,} requests. In a test, each counts as a machine error.")
+        skipped = count(labels.skipped, "request")
+        yield Paragraph(f"Everyone skipped {skipped}. In a test, each counts as a machine error.")
 
 
 def measure_blocks(certificate: Certificate, name: str) -> Iterator[Block]:

@@ -139,8 +139,8 @@ def _assumptions(evidence: Evidence, schemas: dict[str, SchemaReport]) -> Iterat
     for name, report in schemas.items():
         if report.declared:
             yield (
-                f"The user, not the engine, drew the sample of {report.declared:,} items for {name}, and declared it "
-                "uniformly random and labelled blind. The engine checked only that its predictions resemble the rest's."
+                f"The user, not labelproof, drew the sample of {report.declared:,} items for {name}, and declared it "
+                "uniformly random and labelled blind. The only check was that its predictions resemble the rest's."
             )
     for contract in evidence.definition.contracts:
         yield from kind_of(contract).assumptions(contract)

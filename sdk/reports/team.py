@@ -24,8 +24,8 @@ def people_statements(state: State) -> Iterator[str]:
         )
         if alone := _settled_alone(state):
             yield (
-                f"For {name}, {count(alone, 'tested label')} were settled by one person answering twice, which "
-                "catches slips but not habits."
+                f"For {name}, {count(alone, 'tested label was', 'tested labels were')} settled by one person "
+                "answering twice, which catches slips but not habits."
             )
     elif state.is_gated and state.journal.last(ReviewSet):
         yield f"For {name}, tests read people's first answers, with no second opinion."

@@ -208,7 +208,7 @@ def test_it_writes_junit_and_appends_a_summary(folder, check):
     ("answer", "status", "words"),
     [
         ("truth, 0.9", 0, "Its error is about 0.0%"),
-        ("guess, 0.9", 0, "0 are newly wrong and 0 mended"),
+        ("guess, 0.9", 0, "0 became wrong and 0 became right"),
         ('"positive", 0.9', 1, "significantly worse"),
         ("None", 1, "significantly worse"),
         ("1 / 0", 2, "division by zero"),

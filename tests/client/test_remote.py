@@ -201,7 +201,7 @@ def test_the_server_waits_for_images_and_never_opens_their_paths(hosted, tmp_pat
     reopened.run()
     first, second = study.requests(limit=2)
     assert study.engine.media(first.id, "photo").content == b""
-    assert reopened.status().needs_run and "upload the images" in reopened.status().next_step
+    assert reopened.status().needs_run and "upload the images or recordings" in reopened.status().next_step
     (tmp_path / first.item["photo"]).unlink()
     with pytest.raises(InputError, match="1 of the requested files could not be uploaded"):
         study.run()

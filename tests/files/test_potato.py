@@ -174,7 +174,7 @@ def test_an_existing_study_file_is_kept(migrate):
         ("port: 8000", "none of its annotation_schemes"),
         ("annotation_schemes: [{name: x}]", "annotation_schemes[0].annotation_type must be given"),
         (engine("{id: a, kind: static, field: old}", rest="cascade: [b]"), "there is no source 'b'"),
-        (engine("{id: a, kind: static, field: old}", rest="humans: {audit_rate: 7}"), "needs mending"),
+        (engine("{id: a, kind: static, field: old}", rest="humans: {audit_rate: 7}"), "needs fixing"),
     ],
 )
 def test_a_bad_config_is_refused_with_its_cause(migrate, config, cause):

@@ -205,7 +205,7 @@ def test_a_tie_among_everyone_says_how_to_go_on():
     for person in "abc":
         study.answer({study.requests(person)[0].id: person}, annotator=person)
     answer_as("abc", study, items)
-    assert any("tied and need one more person" in note for note in result(study).notes)
+    assert any("A tie needs one more person" in note for note in result(study).notes)
     study.skip([request.id for request in study.requests()], annotator="a")
     answer_as("abc", study, items)
     assert (study.requests(), result(study).status) == ([], "met")

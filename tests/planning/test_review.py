@@ -298,7 +298,7 @@ def test_the_status_says_when_people_are_the_limit_and_what_they_confuse():
     work(study, dict.fromkeys("abc", lambda item, rng: rng.choice("cd") if truth[item] == "c" else truth[item]))
     assert "People, and not the machine alone, are the limit" in " ".join(result(study).notes)
     assert "People most often confuse c with d" in str(study.status())
-    assert "Mend humans.instructions" in result(study).next_step
+    assert "Improve humans.instructions" in result(study).next_step
 
 
 @pytest.mark.slow

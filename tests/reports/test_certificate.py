@@ -85,7 +85,7 @@ def test_it_says_when_the_user_drew_the_sample(tmp_path):
     study.run()
     certificate = study.export(tmp_path).certificate
     assert certificate.contracts["accuracy"].status == "met"
-    assert "The user, not the engine, drew these 300" in certificate.to_markdown()
+    assert "The user, not labelproof, drew these 300" in certificate.to_markdown()
     assert (result := verify(tmp_path))
     assert "cannot be redrawn" in str(result)
 

@@ -11,6 +11,7 @@ from attrs import asdict, evolve
 from ...core.arrays import Bools, Floats, Ints
 from ...core.codec import to_data
 from ...core.definition import Value
+from ...core.words import count
 from ...planning.random_keys import generator
 from ...stats.distance import Distance, distribution_distance
 from ...stats.exact import look_level
@@ -55,7 +56,8 @@ class DistanceMethod(Panel[Distributional]):
         found = self._distance(counts, odds, confidence)
         groups, notes = self._by_group(votes, odds)
         if found.missing:
-            notes.append(f"{found.missing:,} items have too few answers, and widen the interval by their worst case.")
+            items_have = count(found.missing, "item has", "items have")
+            notes.append(f"{items_have} too few answers, which widens the interval by the worst case.")
         noisy = limit is not None and limit < (found.perfect_model or 0)
         if noisy:
             notes.append(
@@ -133,9 +135,8 @@ class DistanceMethod(Panel[Distributional]):
         question, silent = self.contract.groups_by, len(people - group_of.keys())
         if not groups:
             return {}, [f"Nobody answered the question {question!r}, so there are no groups."]
-        return groups, [f"{silent:,} people did not answer the question {question!r}, and are in no group."] * (
-            silent > 0
-        )
+        note = f"The groups leave out {count(silent, 'person', 'people')} who did not answer the question {question!r}."
+        return groups, [note] if silent else []
 
 
 def _detail(found: Distance, too_sure: Overconfidence | None) -> str:

@@ -8,6 +8,7 @@ from scipy.special import ndtri
 
 from ...core.codec import to_data
 from ...core.definition import Value
+from ...core.words import count
 from ...stats.alternative import LEAST_ITEMS, LEAST_PEOPLE, AltTest, Duel, alt_test, yekutieli_levels
 from ...stats.constant import ConstantTest, constant_test
 from ...stats.exact import look_level
@@ -36,9 +37,10 @@ class AltTestMethod(Panel[NoWorseThanHuman]):
         is_look = final and enough
         constant = self._against_constant(votes, machine) if is_look and self.rules != FIRST_RULES else None
 
-        notes = [f"{test.missing:,} items have too few answers, and count against the machine."] * (test.missing > 0)
+        items_have = count(test.missing, "item has", "items have")
+        notes = [f"{items_have} too few answers, which counts against the machine."] if test.missing else []
         if abstained := machine.count(None):
-            notes.append(f"The machine gave no answer to {abstained:,} items, and each is a loss for it.")
+            notes.append(f"The machine gave no answer to {count(abstained, 'item')}, and each is a loss for it.")
         # A verdict that was not paid for with a look is left out.
         duels = test.duels if is_look else [evolve(duel, p=None, won=False) for duel in test.duels]
         metrics = AltTestMetrics(
@@ -106,7 +108,7 @@ class AltTestMethod(Panel[NoWorseThanHuman]):
         else:
             detail = (
                 f"The test needs half of the {len(test.duels):,} people to have {LEAST_ITEMS} shared items each, and "
-                f"{sum(count >= LEAST_ITEMS for count in counts):,} have. Give the next items to those with fewer."
+                f"{sum(each >= LEAST_ITEMS for each in counts):,} have. Give the next items to those with fewer."
             )
         advice = "Have the same few people label the sample, in a new study."
         return self.grown(evolve(finding, detail=detail), items, growth, advice)

@@ -6,6 +6,7 @@ import numpy as np
 from attrs import evolve, frozen
 
 from ...core.arrays import Bools, Floats, Ints
+from ...core.words import count
 from ...planning.ranking import Ranking
 from ...planning.requests import RequestPlan
 from ...planning.review.entries import scope_of
@@ -85,7 +86,7 @@ def _test(progress: SearchProgress, requests: RequestPlan, to_label: Bools) -> S
         batch = search.next_batch(cut)
         read = np.r_[progress.read, batch[to_label[batch]]]
         return evolve(
-            progress, read=read, reason="The sample is in, and people now read down to the cut that it allows."
+            progress, read=read, reason="The sample is in, and people now read down to the cutoff that it allows."
         )
     return _conclude(progress, cut.items)
 
@@ -96,7 +97,7 @@ def _conclude(progress: SearchProgress, passed: int) -> SearchProgress:
     if len(progress.read) or search.waits_for():
         return evolve(progress, reason="The claim holds once people have labelled the items that were asked for.")
     if not search.is_within_allowance():
-        reason = f"Everyone skipped {search.known_errors():,} items, and too many of them may have the label."
+        reason = f"Everyone skipped {count(search.known_errors(), 'item')}, and too many may have the label."
         return evolve(progress, reason=reason, is_stuck=True)
     accepted = search.unconcerned & search.inside
     accepted[search.candidates[:passed]] = True

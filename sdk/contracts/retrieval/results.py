@@ -27,7 +27,10 @@ def label_result(cohorts: Sequence[SearchProgress], statement: Statement) -> Con
         cohorts=[_figures(each) for each in cohorts],
     )
     later = [each for each in cohorts if each is not first and not each.met and each.search.live.any()]
-    notes = [f"{each.search.live.sum():,} later items are not covered. {each.reason}" for each in later]
+    notes = [
+        f"{count(each.search.live.sum(), 'later item is', 'later items are')} not covered. {each.reason}"
+        for each in later
+    ]
     if not first.met and (warning := first.search.warning()):
         notes.append(warning)
     clause = statement(contract, contract.label_text(state.schema), "those" if first.met else "the items")

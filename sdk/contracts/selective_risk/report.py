@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from ...core.blocks import Block, Paragraph, ReportTable
 from ...core.display import STATUS_WORDS
 from ...core.status import LookReport
-from ...core.words import share_text
+from ...core.words import count, share_text
 from ...planning.journal import Round
 from ...planning.requests import RequestPlan
 from ...planning.state import State
@@ -36,7 +36,7 @@ def metric_blocks(metrics: RiskMetrics) -> Iterator[Block]:
             has_tests = True
             yield _test_table(tests, with_bound=metrics.over == "accepted")
         if len(metrics.cohorts) > 1 and (audits := cohort.audits) and audits.drawn:  # a note gives their sum
-            done = f"{audits.done:,} of {audits.drawn:,} are done, and found {audits.errors:,} labels wrong."
+            done = f"{audits.done:,} of {audits.drawn:,} are done, and found {count(audits.errors, 'label')} wrong."
             yield Paragraph(done, lead="Audits:")
     if has_tests:
         yield Paragraph(

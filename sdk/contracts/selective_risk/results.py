@@ -80,11 +80,14 @@ def _test_notes(state: State, lead: CohortResult, risk: SelectiveRisk, metrics: 
     if lead.met and not lead.progress.settled:
         yield "A further sample has been drawn, which is expected to accept more labels than it costs."
     if gone := removed_since(lead):
-        yield f"{gone:,} accepted items were removed or edited after the test, which spoke of them too."
+        items_were = count(gone, "accepted item was", "accepted items were")
+        yield f"{items_were} removed or edited after the test, which covered them too."
     if risk.over == "accepted" and (replaced := replaced_since(lead)):
-        yield f"{replaced:,} accepted labels were replaced by people's, and the test spoke of them too."
+        labels_were = count(replaced, "accepted label was", "accepted labels were")
+        yield f"{labels_were} replaced by people's after the test, which covered them too."
     if tied := int((state.people.tied & (lead.cohort.requests.counts > 0)).sum()):
-        yield f"{tied:,} sampled items are tied and need one more person. If there is none, skip them."
+        items_are = count(tied, "sampled item is", "sampled items are")
+        yield f"{items_are} tied. A tie needs one more person; if there is none, skip its request."
     if (compared := metrics.steps_compared) is not None:
         yield f"{percent(round(compared, 3))} of the sampled steps were compared; the others went unchecked."
 
@@ -107,7 +110,7 @@ def _status(state: State, lead: CohortResult, which: int) -> tuple[ContractStatu
         if lead.owed:
             return (
                 "insufficient",
-                f"{found} and passed. The claim holds once people label the other {lead.owed:,} items.",
+                f"{found} and passed. The claim holds once people label the other {count(lead.owed, 'item')}.",
             )
         return "met", f"{found}."
     progress, current = lead.progress, state.journal.last(Round)
@@ -135,7 +138,7 @@ def _next_step(standings: Sequence[CohortResult], status: ContractStatus, waitin
     if status == "met":
         return _step_when_met([each for each in standings if each is not lead and each.cohort.size])
     if lead.owed:
-        return f"Have people label the other {lead.owed:,} items, then run again."
+        return f"Have people label the other {count(lead.owed, 'item')}, then run again."
     if not lead.progress.settled:
         return actions.next_step("run" if lead.cohort.size else "add_items")
     forecast = lead.progress.forecast
@@ -148,16 +151,17 @@ def _next_step(standings: Sequence[CohortResult], status: ContractStatus, waitin
 
 def _step_when_met(others: Sequence[CohortResult]) -> str:
     if owed := sum(each.owed for each in others):
-        return f"Have people label the other {owed:,} later items, then run again."
+        return f"Have people label the other {count(owed, 'later item')}, then run again."
     untested = sum(each.cohort.size for each in others if not (each.progress.settled or each.rule))
     return actions.for_later_items(untested) if untested else ""
 
 
 def _cohort_note(late: CohortResult) -> str:
-    items = f"{late.cohort.size:,} items " + ("added or edited later" if late.cohort.start else "added first")
+    items = count(late.cohort.size, "item") + (" added or edited later" if late.cohort.start else " added first")
+    not_covered = f"{items} {'is' if late.cohort.size == 1 else 'are'} not covered by this claim."
     if late.met and late.rule:
         return f"{items} passed a test of their own, at look {late.rule.look.number}."
     if late.cohort.is_held and not late.cohort.opened and not late.trusted:
         first = listed(each.id for each in late.cohort.state.contracts if kind_of(each).narrows)
-        return f"{items} are not covered by this claim. They are tested after they have passed {first}."
-    return f"{items} are not covered by this claim. {late.progress.reason}"
+        return f"{not_covered} They are tested after they have passed {first}."
+    return f"{not_covered} {late.progress.reason}"

@@ -73,11 +73,11 @@ def _measure(state: State, contract: ThresholdLegacy, placement: Placement) -> T
 
 def _result(state: State, contract: ThresholdLegacy, metrics: ThresholdMetrics) -> ContractResult:
     floor = state.definition.confidence_floor(state.schema)
-    detail = "No calibration labels have measured their error yet."
+    detail = "No human labels have measured their error yet."
     if metrics.measured_error is not None:
         detail = (
             f"Labels of that confidence are about {metrics.measured_error:.1%} wrong: {metrics.errors:,} of "
-            f"{metrics.sampled:,} calibration labels, weighted by their chance of being drawn."
+            f"{metrics.sampled:,} sampled labels, weighted by their chance of being drawn."
         )
     if state.is_gated:
         claim = f"No machine label with a confidence below {floor:g} is accepted."

@@ -101,7 +101,7 @@ class _Sources:
             if len(jurors) > 1 and all(jurors):
                 return {"kind": kind, "name": name, "sources": jurors}
         why = {
-            "trained": "`labelproof distill` trains such a model",
+            "trained": "a `learner` source, or `labelproof distill`, trains such a model",
             "jury": "a jury needs two or more members, all migrated",
         }
         block.drop(why.get(kind, f"this {kind} source has no equivalent; a `function` source can call it"))

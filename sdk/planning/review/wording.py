@@ -20,7 +20,7 @@ PARTLY_REVIEWED = (
     "and since then after a second opinion on each disagreement."
 )
 MEND_INSTRUCTIONS = (
-    "Mend humans.instructions or the labels' descriptions, merge labels that people cannot tell apart, "
+    "Improve humans.instructions or the labels' descriptions, merge labels that people cannot tell apart, "
     "overrule the wrong labels in dev, or loosen the target."
 )
 

@@ -133,9 +133,10 @@ def _estimate(stream: StreamFigures) -> str:
 
 def _notes(state: State, stream: StreamFigures) -> Iterator[str]:
     if stream.uncertified:
-        yield f"{count(stream.uncertified, 'machine label')} of the stream are delivered and not yet certified."
+        yield f"The stream has delivered {count(stream.uncertified, 'machine label')} that it has not yet certified."
     if stream.audits_unanswered:
-        yield f"{count(stream.audits_unanswered, 'audit')} were skipped or removed, and count as errors."
+        audits_were = count(stream.audits_unanswered, "audit was", "audits were")
+        yield f"{audits_were} skipped or removed. Each counts as an error."
     if state.budget_left is not None and stream.audits_open > state.budget_left:
         yield "The budget of human labels does not cover the stream's audits, so no more of it can be certified."
 

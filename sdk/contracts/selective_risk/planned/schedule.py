@@ -52,7 +52,7 @@ def schedule_looks(
     parts = _parts(inputs, placement, models, within, len(inputs))
     if within and sum(p.plan.accepted.mean() - p.plan.looks[0].rate * p.plan.looks[0].end / 2 for p in parts) <= 0:
         return LookSchedule(
-            (), forecast_from(inputs, np.zeros(DRAWS), len(inputs))[0], "They are too few for a test to pay."
+            (), forecast_from(inputs, np.zeros(DRAWS), len(inputs))[0], "They are too few to be worth a test."
         )
     depth, cuts = max((len(part.plan.looks) for part in parts), default=0), _CUTS // math.isqrt(len(parts) or 1)
     steps = tuple(LookDesign(cells=tuple(part.at(step, cuts) for part in parts)) for step in range(depth))
