@@ -115,8 +115,9 @@ def status_html(status: Status) -> str:
         for share in label_shares(schema, status.results_on(name))
     ]
     return (
-        f"<div><p><b>{escape(status.name)}</b>: {status.items:,} items, {status.human_labels:,} human labels, "
-        f"{status.open_requests:,} open requests, ${status.model_usd:,.2f} on models</p>"
+        f"<div><p><b>{escape(status.name)}</b>: {count(status.items, 'item')}, "
+        f"{count(status.human_labels, 'human label')}, {count(status.open_requests, 'open request')}, "
+        f"${status.model_usd:,.2f} on models</p>"
         + _table(("Contract", "Status", "Claim"), contracts)
         + _table(("Schema", "Final labels", "Items"), labels)
         + f"<p><b>Next:</b> {escape(status.next_step)}</p></div>"
@@ -170,7 +171,7 @@ def team_lines(team: TeamReport) -> Iterator[str]:
         yield f"Review is on. {which} that differ from the machine's are asked again: {asked} so far."
     for person in team.people:
         if person.excluded:
-            yield f"{person.name} is excluded, and their {count(person.answers, 'answer')} are set aside."
+            yield f"{person.name} is excluded, and their {count(person.answers, 'answer is', 'answers are')} set aside."
         elif person.doubted:
             yield (
                 f"{person.finding}, far more than is usual. With review, none of their answers stands alone. "
@@ -182,8 +183,8 @@ def team_lines(team: TeamReport) -> Iterator[str]:
         yield f"No two people agree on {count(team.disputes, 'item')}. See disputes, and settle with overrule."
     if team.passed_on:
         yield (
-            f"{count(team.passed_on, 'skipped request')} wait for someone who has not seen them. If nobody is coming, "
-            "certify goes on without them, as a run does after a day."
+            f"{count(team.passed_on, 'skipped request waits', 'skipped requests wait')} for someone else. If nobody "
+            "is coming, certify goes on without them, as a run does after a day."
         )
 
 

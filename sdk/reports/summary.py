@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from ..contracts.base import kind_of, record_of
 from ..core.display import only_estimates
 from ..core.status import ContractResult, SchemaStatus
-from ..core.words import listed
+from ..core.words import count, listed
 from .parts import SchemaReport
 
 if TYPE_CHECKING:
@@ -60,13 +60,13 @@ def _schema_limits(name: str, report: SchemaReport, results: Sequence[ContractRe
     if not report.supported:
         yield f"Anything about {name}: its labels cannot be compared, so it is unsupported."
     if labels.accepted_uncertified:
-        yield f"Anything about {labels.accepted_uncertified:,} machine labels for {name}, which are uncertified."
+        yield f"Anything about {count(labels.accepted_uncertified, 'uncertified machine label')} for {name}."
     if only_estimates(results):
         yield f"That any one machine label for {name} is right. The claims are about the items as a whole."
     elif waiting := labels.unlabelled:
-        yield f"A label for every item: {waiting:,} have none for {name}."
+        yield f"A label for every item: {count(waiting, 'has', 'have')} none for {name}."
     if report.declared:
-        yield f"That the sample for {name} was random: the user, not the engine, drew it, and declared it so."
+        yield f"That the sample for {name} was random: the user, not labelproof, drew it, and declared it so."
     if report.measures and report.measures.recalls and is_gated and labels.accepted:
         rows = report.measures.recalls
         weak = [
@@ -105,7 +105,7 @@ def _how_labelled(name: str, report: SchemaReport) -> Iterator[str]:
 
 def _final_labels(name: str, labels: SchemaStatus) -> str:
     uncertified = f", {n:,} are uncertified machine labels" if (n := labels.accepted_uncertified) else ""
-    pending = f"; {n:,} items have none" if (n := labels.unlabelled) else ""
+    pending = f"; {count(n, 'item has', 'items have')} none" if (n := labels.unlabelled) else ""
     return (
         f"Of the final labels for {name}, {labels.accepted:,} are certified machine labels{uncertified} "
         f"and {labels.human:,} are people's{pending}."

@@ -15,7 +15,7 @@ from ...stats.two_systems import TwoSystems
 from ..estimating.entries import Finding, scope_of
 from ..estimating.method import Group, Method, Sizes
 from ..estimating.outcomes import NumericEncoding
-from ..estimating.removals import REMOVED, holding_both, removed_after_asking, still_counted
+from ..estimating.removals import holding_both, missing_note, removed_after_asking, removed_note, still_counted
 from .design import PairedDesign, units_of
 from .metrics import DifferenceMetrics, Verdict
 from .record import LEAST_LABELS, PLAIN_LABELS, Difference
@@ -129,11 +129,9 @@ class DifferenceMethod(Method[Difference]):
             sampled=len(sampled),
             missing=int(np.isnan(self._seen(sampled)).sum()),
         )
-        notes = [REMOVED.format(int(restored.sum()))] if restored.any() else []
+        notes = [removed_note(int(restored.sum()))] if restored.any() else []
         if metrics.missing:
-            notes.append(
-                f"{metrics.missing:,} sampled items have no answer, and widen the interval by their worst case."
-            )
+            notes.append(missing_note(metrics.missing, "the interval"))
         if contract.pair and not metrics.pairs:
             notes.append(f"No value of {contract.pair!r} has items of both systems, so nothing is paired.")
         detail = _detail(contract, metrics)

@@ -5,6 +5,7 @@ from attrs import evolve, frozen
 from ...core.arrays import Bools, join
 from ...core.definition import Contract
 from ...core.identity import terms_of
+from ...core.words import count
 from ...planning.dev import has_grown
 from ...planning.journal import Journal
 from ...planning.requests import RequestPlan
@@ -182,9 +183,12 @@ def _last_finding(state: State, contract: Contract, is_test: bool) -> Finding:
             return MOVED
         notes.append("Items were removed or edited after these figures, which speak of them too.")
     if kept := len(last.population.kept):
-        notes.append(f"{kept:,} sampled items were removed or edited since, and keep their outcome.")
+        items_were = count(kept, "sampled item was", "sampled items were")
+        notes.append(f"{items_were} removed or edited since. Each keeps its outcome.")
     if late := int(state.corpus.live[last.population.end :].sum()):
-        notes.append(f"{late:,} items added or edited later are not covered by these figures.")
+        notes.append(
+            f"{count(late, 'item')} added or edited later {'is' if late == 1 else 'are'} not covered by these figures."
+        )
         if not is_test or not _is_trickle(state.corpus.live, last.population.end):
             finding = evolve(finding, status="insufficient", advice="", items_needed=None)
     return evolve(finding, notes=tuple(notes))

@@ -8,13 +8,23 @@ Nothing tells the two apart for sure, so an interval holds both readings.
 from attrs import evolve
 
 from ...core.arrays import Bools, Ints
+from ...core.words import count
 from ...planning.state import State
 from ...stats.exact import binomial_p
 from ...stats.survey import Estimate, Interval
 
 SINGLED_OUT = 0.001
 """The p-value from which a removal is taken to have aimed at the sample."""
-REMOVED = "{:,} sampled items were removed or edited since. The figures hold whether or not they were singled out."
+
+
+def removed_note(removed: int) -> str:
+    items_were = count(removed, "sampled item was", "sampled items were")
+    return f"{items_were} removed or edited since. The figures hold whether or not they were singled out."
+
+
+def missing_note(missing: int, intervals: str) -> str:
+    items_have = count(missing, "sampled item has", "sampled items have")
+    return f"{items_have} no answer, which widens {intervals} by the worst case."
 
 
 def removed_after_asking(state: State, removed: Ints) -> Ints:

@@ -17,7 +17,7 @@ from ...stats.survey import Estimate, Machine, Survey
 from ..estimating.entries import FIRST_RULES, Finding, scope_of
 from ..estimating.method import Group, Method, Sizes
 from ..estimating.outcomes import NumericEncoding
-from ..estimating.removals import REMOVED, removed_after_asking, still_counted
+from ..estimating.removals import missing_note, removed_after_asking, removed_note, still_counted
 from .carry_over import CarryOver, carry_over
 from .latest import in_time_order
 from .metrics import IntervalFigures, PPIMetrics
@@ -314,9 +314,9 @@ def _within(found: Estimate, least: float, most: float) -> Estimate:
 
 def _notes(missing: int, removed: int) -> Iterator[str]:
     if missing:
-        yield f"{missing:,} sampled items have no answer, and widen each interval by their worst case."
+        yield missing_note(missing, "each interval")
     if removed:
-        yield REMOVED.format(removed)
+        yield removed_note(removed)
 
 
 def _next_size(size: int, need: int) -> int:

@@ -35,7 +35,7 @@ LATE_SHARE = 0.5
 
 class LabelKind(ContractKind[LabelContract], ABC):
     narrows = True
-    method = "an exact negative-binomial bound on the errors before a cut, which holds at every cut at once"
+    method = "an exact negative-binomial bound on the errors before a cutoff, which holds at every cutoff at once"
     record: ClassVar[type[LabelContract]]
     search: ClassVar[type[Search]]
 

@@ -69,8 +69,8 @@ def _mistakes(mistakes: Sequence[Mistake], definition: Definition) -> Iterator[B
     shown = mistakes[:MOST_MISTAKES]
     rest = f" These are the first {len(shown)}; labelproof mistakes lists all." if len(shown) < len(mistakes) else ""
     yield Paragraph(
-        f"{count(len(mistakes), 'answer')} of the sources differ from people's, the most confident first.{rest} "
-        "Reading them, and mending a prompt by them, costs no test."
+        f"The sources differ from people on {count(len(mistakes), 'answer')}, the most confident first.{rest} "
+        "Reading them, and improving a prompt by them, costs no test."
     )
     rows = []
     for mistake in shown:
