@@ -61,5 +61,6 @@ def learn(study, items, schema="topic"):
 
 
 def learner_answers(study, schema="topic"):
-    (found,) = (p for p in study.engine.evidence(reveal=False).schemas[schema].predictions if p.source == "learner")
-    return dict(zip(found.positions, zip(found.values, found.confidences, strict=True), strict=True))
+    facts = study.engine.evidence(reveal=False).schemas[schema]
+    (found,) = (given for given in facts.predictions if given.source == "learner")
+    return dict(zip(found.positions, zip(facts.labels_of(found), found.confidences, strict=True), strict=True))

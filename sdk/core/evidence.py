@@ -9,7 +9,8 @@ from typing import Any, Literal, TypeAlias
 from attrs import field, frozen
 
 from .definition import Definition, Value
-from .records import Annotator, LabelColumns, LossPair, Predictions, Purpose
+from .packed import PackedValues, values_of
+from .records import Annotator, LabelColumns, LossPair, Purpose
 from .status import Status
 
 RequestState: TypeAlias = Literal["open", "answered", "skipped", "withdrawn", "standing"]
@@ -85,8 +86,24 @@ class JournalFact:
 
 
 @frozen(kw_only=True)
+class CodedPredictions:
+    """One source's answers, in columns."""
+
+    source: str
+    version: str
+    positions: list[int]
+    codes: list[int]
+    """The index of each answer among the schema's `values`, or -1 for an abstention."""
+    confidences: list[float]
+    usd: float = 0.0
+    probabilities: list[dict[str, float] | None] | None = None
+
+
+@frozen(kw_only=True)
 class SchemaEvidence:
-    predictions: list[Predictions]
+    values: PackedValues
+    """The schema's classes, then every other label that a machine gave, each once."""
+    predictions: list[CodedPredictions]
     """One for each tier of the current cascade."""
     revisions: list[int]
     """How often each tier's recorded answers have changed."""
@@ -96,8 +113,11 @@ class SchemaEvidence:
     losses: list[LossPair]
     revealed: int
     """The tick at which test labels were last read item by item, or 0."""
-    kept: list[list[Predictions]] = field(factory=list)
+    kept: list[list[CodedPredictions]] = field(factory=list)
     """By tier: the answers of earlier cascades to the items that keep them."""
+
+    def labels_of(self, given: CodedPredictions) -> list[Value | None]:
+        return values_of(self.values, given.codes)
 
 
 @frozen(kw_only=True)
@@ -120,4 +140,7 @@ class Snapshot:
     evidence: Evidence
     status: Status
     labels: dict[str, LabelColumns]
-    """Each schema's final labels, for the items that are not removed, by position. Empty unless they were asked for."""
+    """Each schema's final labels, for the items that are not removed, by position. Empty unless they were asked for.
+
+    A machine's label is given as its index among the schema's `values` in the evidence.
+    """

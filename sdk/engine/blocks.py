@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import chain, takewhile
+from itertools import chain, groupby, takewhile
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ NARROW = 64
 """A block that spans fewer positions is found by its last one. The few wider ones have an index of their own."""
 NEARBY = 2000
 """Items this close together are read in one query."""
+LABEL_BYTES = 2_000_000
 
 _C = predictions.c
 OF_SOURCE = mine(predictions, schema=True) & (_C.source == bindparam("source")) & (_C.version == bindparam("version"))
@@ -61,16 +63,27 @@ def blocks_between(ledger: Ledger, schema: str, source: Source, start: int, end:
 
 def merged(rows: Sequence[Any]) -> PredictionBlock:
     """Many rows as one block, at a cost that hardly depends on how many they are."""
-    positions, codes = (np.frombuffer(b"".join([row[column] for row in rows]), "<i4") for column in (3, 4))
+    codes = np.frombuffer(b"".join([row.codes for row in rows]), "<i4")
     values = orjson.loads(f"[{','.join([row.labels for row in rows])}]")
     offsets = np.cumsum([0, *map(len, values)])[:-1]
     return PredictionBlock(
-        positions=positions.astype(np.int64),
+        positions=positions_in(rows),
         codes=codes + np.repeat(offsets, sizes(rows)),
         values=list(chain.from_iterable(values)),
         confidences=np.frombuffer(b"".join([row.confidences for row in rows]), "<f8"),
         usd=sum(row.usd for row in rows),
     )
+
+
+def merged_in_parts(rows: Sequence[Any]) -> Iterator[PredictionBlock]:
+    """In order. Only one part's labels are in memory as objects."""
+    parts = np.cumsum([len(row.labels) for row in rows]) // LABEL_BYTES
+    for _, part in groupby(zip(parts.tolist(), rows, strict=True), key=itemgetter(0)):
+        yield merged([row for _, row in part])
+
+
+def positions_in(rows: Sequence[Any]) -> Ints:
+    return np.frombuffer(b"".join([row.positions for row in rows]), "<i4").astype(np.int64)
 
 
 def sizes(rows: Sequence[Any]) -> Ints:

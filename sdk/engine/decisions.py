@@ -164,7 +164,7 @@ class SchemaDecider:
         """
         ties, count = self._keys(rows, "tie"), len(self.tiers)
         by_tier = {self.tiers.index(tier_of(self.ledger, given)): given for given in offered}
-        predicted = Predicted(self.schema, len(rows), [self._stored(tier, rows) for tier in range(count)])
+        predicted = Predicted.of(self.schema, len(rows), [self._stored(tier, rows) for tier in range(count)])
         for tier, given in sorted(by_tier.items()):
             lacks = rule.ranking.place(predicted.tiers, ties).wants == tier if tier else ~predicted.tiers[0].known
             if len(reached := np.flatnonzero(lacks)):

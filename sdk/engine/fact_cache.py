@@ -21,7 +21,7 @@ from ..planning.pins import RetiredSpan, active_pins, retired_spans, source_vers
 from ..planning.predicted import Predicted, resized
 from ..planning.sharing.entries import Shared
 from ..planning.values import NOT_COMPUTED
-from .blocks import blocks_after, kept_blocks, merged, sizes
+from .blocks import blocks_after, kept_blocks, merged_in_parts, positions_in, sizes
 from .ledger import Ledger, mine
 from .predictions import stamp_of
 from .tables import IS_VALID_OR_SKIP, answers, definitions, journal
@@ -72,7 +72,7 @@ def current_facts(ledger: Ledger, schema: Schema) -> FactCache:
     basis = (ledger.study, ledger.seed, ledger.run(_DEFINED).scalar(), stamps, ledger.head.exclusion_facts)
     cache: FactCache | None = ledger.recall(("facts", schema.name))
     if cache is None or cache.basis != basis or cache.tick > ledger.head.tick:
-        nothing = Predicted(schema, 0, [()] * len(tiers))
+        nothing = Predicted.of(schema, 0, [()] * len(tiers))
         cache = FactCache(
             basis=basis,
             answered=Answered.none(ledger.head.excluded),
@@ -126,18 +126,20 @@ def _with_predictions(
 ) -> tuple[FactCache, Ints]:
     """Also returns the positions of the new predictions."""
     size, blocks, revisions, unchecked = ledger.head.positions, [], [], []
+    positions = [np.zeros(0, np.int64)]
     for index, tier in enumerate(ledger.definition.tiers.get(schema.name, ())):
         rows = blocks_after(ledger, schema.name, tier, cache.last_ids.get(index, 0))
-        blocks.append([merged(rows)] if rows else [])
+        blocks.append(merged_in_parts(rows))
         revisions.append(max([cache.revisions[index], *(row.revision for row in rows)]))
         unchecked.append(resized(cache.unchecked[index], size))
         if rows:
             cache.last_ids[index] = rows[-1].id
             outdated = np.array([row.stamp != stamps[index] for row in rows])
-            unchecked[-1][blocks[-1][0].positions] = np.repeat(outdated, sizes(rows))
-    positions = np.concatenate([np.zeros(0, np.int64), *(block.positions for tier in blocks for block in tier)])
+            positions.append(positions_in(rows))
+            unchecked[-1][positions[-1]] = np.repeat(outdated, sizes(rows))
     predicted = cache.predicted.extended(size, blocks)
-    return evolve(cache, predicted=predicted, revisions=tuple(revisions), unchecked=unchecked), positions
+    cache = evolve(cache, predicted=predicted, revisions=tuple(revisions), unchecked=unchecked)
+    return cache, np.concatenate(positions)
 
 
 def _with_kept(ledger: Ledger, schema: Schema, cache: FactCache, touched: Ints) -> FactCache:
@@ -151,7 +153,7 @@ def _with_kept(ledger: Ledger, schema: Schema, cache: FactCache, touched: Ints) 
         kept, losses = cache.kept.extended(size), cache.kept_losses
     else:
         blocks = [[block for _, block in tier] for tier in kept_blocks(ledger, schema.name, retired)]
-        kept, losses = Predicted(schema, size, blocks), np.zeros((0, 0))
+        kept, losses = Predicted.of(schema, size, blocks), np.zeros((0, 0))
     return evolve(cache, retired=retired, kept=kept, kept_losses=_forgetting(losses, len(kept.tiers), size, touched))
 
 

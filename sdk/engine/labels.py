@@ -1,12 +1,14 @@
 """Reading final labels, at a cost that depends on how many are read and not on the study's size."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 import orjson
 from sqlalchemy import bindparam
 
-from ..core.arrays import Ints
+from ..core.arrays import Floats, Ints
 from ..core.codec import from_data
 from ..core.definition import Schema
 from ..core.errors import NotFoundError
@@ -27,6 +29,9 @@ from .tables import answers
 _ANSWERS_BETWEEN = ANSWERS.where(
     mine(answers, schema=True), answers.c.position >= bindparam("start"), answers.c.position < bindparam("end")
 )
+
+MachineAnswers: TypeAlias = Callable[[int, Source, Ints], tuple[Any, Floats]]
+"""Gives an array of a tier's labels for the items at some positions, and their confidences."""
 
 
 def label_page(ledger: Ledger, after: int, limit: int) -> LabelPage:
@@ -53,21 +58,26 @@ def labels_at(ledger: Ledger, positions: list[int], ids: list[str], rows: list[s
     return LabelPage(positions=positions, ids=ids, rows=rows, labels=labels, tick=ledger.head.tick)
 
 
-def label_columns(ledger: Ledger, schema: Schema, positions: list[int]) -> LabelColumns:
-    """The labels of the items at these rising positions."""
-    if not positions:
+def _stored_answers(ledger: Ledger, schema: str, _: int, source: Source, positions: Ints) -> tuple[Any, Floats]:
+    block = answers_to(ledger, schema, source, positions)
+    return np.fromiter(block.values, object, len(block.values))[block.codes], block.confidences
+
+
+def label_columns(
+    ledger: Ledger, schema: Schema, positions: Sequence[int] | Ints, machine: MachineAnswers | None = None
+) -> LabelColumns:
+    """The labels of the items at these rising positions. By default the machines' are read from the store."""
+    if not len(at := np.asarray(positions)):
         return LabelColumns([], [], [], [], [], [])
-    at = np.array(positions)
+    machine = machine or partial(_stored_answers, ledger, schema.name)
     codes = _codes(ledger, schema.name, at)
     tier = codes // 2 - 1
     values, origins, sources, versions, confidences = (np.full(len(at), None) for _ in range(5))
     for cascade, rows in _cascades(ledger, schema.name, at, np.flatnonzero(tier >= 0)):
         for index, source in enumerate(cascade):
             own = rows[tier[rows] == index]
-            block = answers_to(ledger, schema.name, source, at[own])
-            values[own] = np.fromiter(block.values, object, len(block.values))[block.codes]
+            values[own], confidences[own] = machine(index, source, at[own])
             origins[own], sources[own], versions[own] = "machine", source.name, source.version
-            confidences[own] = block.confidences
     statuses: list[LabelStatus] = list(map(status_of, range(int(codes.max()) + 1)))
     by_item: list[Origin | None] = origins.tolist()
     columns = LabelColumns(

@@ -376,18 +376,18 @@ class LocalEngine(StoredStudy):
 
     @bulk()
     def evidence(self, reveal: bool = True) -> Evidence:
-        from .reading import evidence
+        from .evidence import evidence
 
         with self._current(reveal) as ledger:
             return evidence(ledger, self.name)
 
     @bulk()
     def snapshot(self, reveal: bool = True) -> Snapshot:
-        from .reading import all_labels, evidence
+        from .evidence import coded_labels, evidence
 
         with self._current(reveal) as ledger:
             facts = evidence(ledger, self.name)
-            return Snapshot(facts, read_status(ledger, self.name), all_labels(ledger, facts.items) if reveal else {})
+            return Snapshot(facts, read_status(ledger, self.name), coded_labels(ledger, facts) if reveal else {})
 
 
 def _named_or_all(ledger: Ledger, schema: str | None) -> Sequence[Schema]:

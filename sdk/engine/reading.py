@@ -1,36 +1,24 @@
-"""Reading labels out: final labels, dev mistakes, training examples and the evidence."""
+"""Reading labels out: dev mistakes, stored answers and training examples."""
 
 from typing import Literal
 
 import numpy as np
-from attrs import evolve
 
 from ..core.definition import Schema, Value
 from ..core.errors import InputError
-from ..core.evidence import Evidence, ItemHistory, SchemaEvidence
-from ..core.records import DevSet, Example, LabelColumns, Mistake, Predictions, StoredAnswers
+from ..core.records import DevSet, Example, Mistake, StoredAnswers
 from ..planning.journal import DevDrawn
 from ..planning.learning import is_learning, learner_of
 from ..planning.state import lowest
 from ..stats.exact import is_wrong
-from .annotators import list_annotators
-from .blocks import as_predictions, kept_blocks, stored_probabilities
-from .fact_cache import ANSWERS, answer_facts, current_facts
-from .facts import Loaded, load, load_journal, load_losses, load_requests
-from .items import load_corpus, load_history, rows_at
-from .labels import label_columns
-from .ledger import Ledger, dumps, mine
+from .facts import Loaded, load, load_requests
+from .items import load_corpus, rows_at
+from .ledger import Ledger, dumps
 from .requests import view
 from .summary import FIRST_ACCEPTED, read_column
-from .tables import answers
 
 ExampleOrigin = Literal["dev", "fill_in", "verify", "outside", "machine"]
 MOST_STORED_ANSWERS = 1000
-
-
-def all_labels(ledger: Ledger, items: ItemHistory) -> dict[str, LabelColumns]:
-    positions = [position for position, removed in enumerate(items.removed) if not removed]
-    return {schema.name: label_columns(ledger, schema, positions) for schema in ledger.definition.schemas}
 
 
 def mistakes(ledger: Ledger, schema: Schema) -> list[Mistake]:
@@ -130,62 +118,3 @@ def _tested(ledger: Ledger, loaded: Loaded) -> set[int]:
     if sharing := loaded.state.sharing:
         tested.update(sharing.twins.with_twins_in(np.fromiter(tested, np.int64)).tolist())
     return tested
-
-
-def evidence(ledger: Ledger, name: str) -> Evidence:
-    return Evidence(
-        name=name,
-        definition=ledger.definition,
-        items=load_history(ledger),
-        schemas={schema.name: _schema_evidence(ledger, schema) for schema in ledger.definition.schemas},
-        annotators=list_annotators(ledger),
-        exclusions=ledger.head.exclusion_facts,
-        tick=ledger.head.tick,
-    )
-
-
-def _schema_evidence(ledger: Ledger, schema: Schema) -> SchemaEvidence:
-    cache, predictions = current_facts(ledger, schema), []
-    predicted, probabilities = cache.predicted, stored_probabilities(ledger, schema.name)
-    facts = SchemaEvidence(
-        predictions=[],
-        revisions=list(cache.revisions),
-        requests=load_requests(ledger, schema.name),
-        answers=answer_facts(ledger.run(ANSWERS.where(mine(answers, schema=True)), in_schema=schema.name).all()),
-        journal=load_journal(ledger, schema.name),
-        losses=load_losses(ledger, schema),
-        revealed=ledger.head.revealed,
-        kept=[
-            [as_predictions(schema.name, *pair) for pair in tier]
-            for tier in kept_blocks(ledger, schema.name, cache.retired)
-        ],
-    )
-    asked = {request.position for request in facts.requests if request.purpose == "calibration"}
-    asked |= {answer.position for answer in facts.answers if answer.blind}
-    # Few contracts read probabilities: all of them for sampled items, or those of a few labels for every item.
-    contracts = ledger.definition.contracts_on(schema.name)
-    whole = asked if any(contract.reads_probabilities for contract in contracts) else set()
-    ranked = {label for contract in contracts for label in contract.ranked_labels(schema)}
-
-    def needed(tier: int, position: int) -> dict[str, float] | None:
-        shares = probabilities(tier, position) if ranked or position in whole else None
-        if shares is None or position in whole:
-            return shares
-        return {label: share for label, share in shares.items() if label in ranked}
-
-    for index, tier in enumerate(ledger.definition.tiers.get(schema.name, ())):
-        given = predicted.tiers[index]
-        positions = np.flatnonzero(given.known).tolist()
-        column = Predictions(
-            schema=schema.name,
-            source=tier.name,
-            version=tier.version,
-            positions=positions,
-            values=predicted.values_of(given.label[given.known]),
-            confidences=given.confidence[given.known].tolist(),
-            usd=predicted.prices[index] * len(positions),
-        )
-        if whole or ranked:
-            column = evolve(column, probabilities=[needed(index, position) for position in positions])
-        predictions.append(column)
-    return evolve(facts, predictions=predictions)

@@ -25,18 +25,18 @@ def store_shared_labels(ledger: Ledger, state: "State", human: "Bools", counts: 
     """`human` marks the items that have a final label of people's."""
     import numpy as np
 
-    from ..planning.predicted import ValueTable
     from ..planning.sharing.labels import final_sources
+    from ..planning.value_table import numbered
 
-    schema, table = state.schema.name, ValueTable()
+    schema, labels = state.schema.name, list[Value]()
     if state.sharing:
         positions, sources = final_sources(state, human)
         distinct, which = np.unique(sources, return_inverse=True)
-        codes = np.array(table.codes([state.values.final(source) for source in distinct.tolist()]), np.int64)
+        codes, labels = numbered([state.values.final(source) for source in distinct.tolist()])
         numbers = np.zeros(len(state), "<i4")
         numbers[positions] = 1 + codes[which]
         write_column(ledger, schema, NUMBERS, numbers.view("u1"))
-    write_note(ledger, schema, LABELS, dumps(table.values) if table.values else "", counts)
+    write_note(ledger, schema, LABELS, dumps(labels) if labels else "", counts)
 
 
 def shared_label_numbers(ledger: Ledger, schema: str, counts: Counts, positions: Sequence[int]) -> list[int]:

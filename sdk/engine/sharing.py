@@ -6,6 +6,7 @@ from attrs import evolve
 from ..contracts.driver import Decision
 from ..core.arrays import Bools, Ints
 from ..core.definition import Tier
+from ..core.packed import values_of
 from ..core.records import Predictions
 from ..core.status import Forecast, Range
 from ..planning.predicted import PredictionBlock
@@ -71,7 +72,8 @@ def _copy(
     tier: Tier = ledger.definition.tiers[state.schema.name][index]
     answers, usd = state.tiers[index].take(sources), state.prices[index] * len(positions)
     distinct, codes = np.unique(answers.label, return_inverse=True)
-    block = PredictionBlock(positions, codes, loaded.facts.predicted.values_of(distinct), answers.confidence, usd)
+    values = values_of(loaded.facts.predicted.values, distinct.tolist())
+    block = PredictionBlock(positions, codes, values, answers.confidence, usd)
     copies = Predictions(
         schema=state.schema.name,
         source=tier.name,

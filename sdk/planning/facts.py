@@ -8,7 +8,8 @@ from attrs import evolve, frozen
 
 from ..core.definition import Definition, Schema
 from ..core.digest import digest
-from ..core.evidence import AnswerFact, Evidence, Exclusion, RequestFact, excluded_by
+from ..core.errors import InputError
+from ..core.evidence import AnswerFact, CodedPredictions, Evidence, Exclusion, RequestFact, SchemaEvidence, excluded_by
 from ..core.records import Annotator, LossPair
 from .answered import Answered
 from .journal import Journal, from_facts
@@ -16,6 +17,7 @@ from .opinions import Opinions, PairLosses
 from .pins import RetiredSpan, active_pins, retired_spans, source_versions
 from .predicted import Predicted, PredictionBlock, Probabilities
 from .random_keys import item_hashes
+from .ranking import ABSTAINED
 from .review.needs import in_review
 from .review.policy import read_journal
 from .shared_answers import share_answers
@@ -23,6 +25,7 @@ from .sharing.entries import basis_of, linked_items
 from .sharing.requests import with_twins_requests
 from .state import Corpus, Kept, People, State, Team
 from .twins import Twins
+from .value_table import ValueTable
 from .values import StoredValues
 
 
@@ -113,12 +116,13 @@ class _History:
             np.array(column, np.int64) for column in (items.added, items.removed, items.previous)
         )
         self.copies, self.originals = np.array(items.copies, np.int64), np.array(items.originals, np.int64)
-        self.predicted = Predicted(self.schema, size, [[PredictionBlock.of(tier)] for tier in facts.predictions])
+        table = ValueTable(facts.values)
+        self.predicted = Predicted(table, size, [[_block(facts, given)] for given in facts.predictions])
         self.probabilities = [dict(zip(t.positions, t.probabilities or (), strict=False)) for t in facts.predictions]
         self.journal = from_facts(facts.journal)
         current = source_versions(evidence.definition.tiers.get(schema, ()), facts.revisions)
         self.retired = retired_spans(active_pins(self.journal), size, current)
-        self.kept = Predicted(self.schema, size, [list(map(PredictionBlock.of, tier)) for tier in facts.kept])
+        self.kept = Predicted(table, size, [[_block(facts, given) for given in tier] for tier in facts.kept])
         self.unanswered = [request for request in facts.requests if request.state in ("open", "skipped")]
         self.closed = _closing_ticks(self.unanswered, facts.answers, items.removed)
         self.answer_ticks = np.array([answer.tick for answer in facts.answers], np.int64)
@@ -164,6 +168,13 @@ class _History:
         later = np.flatnonzero((last < self.answer_ticks) & (self.answer_ticks <= tick)).tolist()
         self._answered = tick, answered.extended(self.schema, size, [answers[index] for index in later])
         return self._answered[1]
+
+
+def _block(facts: SchemaEvidence, given: CodedPredictions) -> PredictionBlock:
+    positions, codes = np.array(given.positions, np.int64), np.array(given.codes, np.int64)
+    if len(codes) and not ABSTAINED <= codes.min() <= codes.max() < len(facts.values):
+        raise InputError(f"an answer of {given.source} is none of the evidence's values")
+    return PredictionBlock(positions, codes, facts.values, np.array(given.confidences, float), given.usd)
 
 
 def _closing_ticks(

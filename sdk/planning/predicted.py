@@ -1,6 +1,6 @@
 """Every tier's predictions for one schema, as columns by position."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from typing import TypeVar
 
@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from ..core.arrays import Floats, Ints
 from ..core.definition import Schema, Value
-from ..core.digest import canonical
+from ..core.packed import PackedValues
 from ..core.records import Predictions
 from .ranking import ABSTAINED, TierAnswers
+from .value_table import ValueTable, numbered
 
 T = TypeVar("T", bound=np.generic)
 
@@ -26,101 +27,73 @@ class PredictionBlock:
 
     positions: Ints
     codes: Ints
-    values: list[Value | None]
+    values: Sequence[Value | None]
     confidences: Floats
     usd: float
 
     @classmethod
     def of(cls, predictions: Predictions) -> "PredictionBlock":
-        table = ValueTable()
-        codes = np.array(table.codes(predictions.values), np.int64)
+        codes, distinct = numbered(predictions.values)
         positions, confidences = np.array(predictions.positions, np.int64), np.array(predictions.confidences, float)
-        return cls(positions, codes, table.values, confidences, predictions.usd)
+        return cls(positions, codes, distinct, confidences, predictions.usd)
 
     def take(self, index: Ints) -> "PredictionBlock":
         return PredictionBlock(self.positions[index], self.codes[index], self.values, self.confidences[index], self.usd)
 
 
-class ValueTable:
-    """Numbers values in the order first seen."""
-
-    def __init__(self, values: Sequence[Value] = ()) -> None:
-        self.values: list[Value] = []
-        self._codes: dict[str | tuple[str], int] = {}
-        self.codes(values)
-
-    def codes(self, values: Sequence[Value | None]) -> list[int]:
-        structured = {id(value): value for value in values if type(value) is not str}  # many may be one object
-        texts = {identity: (canonical(value),) for identity, value in structured.items()}
-        keys = [value if type(value) is str else texts[id(value)] for value in values]
-        for key, value in dict(zip(keys, values, strict=True)).items():
-            if self._codes.setdefault(key, len(self.values)) == len(self.values):
-                self.values.append(value)
-        return list(map(self._codes.__getitem__, keys))
-
-    def copy(self) -> "ValueTable":
-        table = ValueTable()
-        table.values, table._codes = self.values.copy(), self._codes.copy()
-        return table
-
-
 class Predicted:
     """Built from each tier's blocks, oldest first. A later answer to an item replaces an earlier one."""
 
-    def __init__(self, schema: Schema, size: int, blocks: Sequence[Sequence[PredictionBlock]]) -> None:
-        self._table = ValueTable(schema.classes)
+    def __init__(self, table: ValueTable, size: int, blocks: Sequence[Iterable[PredictionBlock]]) -> None:
+        self.table = table
         self.tiers = tuple(TierAnswers.none(0) for _ in blocks)
         self._usd, self._answers = np.zeros(len(blocks)), np.zeros(len(blocks))
         self._add(size, blocks)
 
+    @classmethod
+    def of(cls, schema: Schema, size: int, blocks: Sequence[Iterable[PredictionBlock]]) -> "Predicted":
+        return cls(ValueTable.of(schema), size, blocks)
+
     @property
-    def values(self) -> list[Value]:
-        return self._table.values
+    def values(self) -> PackedValues:
+        return self.table.values
 
     @property
     def prices(self) -> tuple[float, ...]:
         """Each tier's mean cost of an answer."""
         return tuple(round(price, 12) for price in (self._usd / np.maximum(self._answers, 1)).tolist())
 
-    def extended(self, size: int, blocks: Sequence[Sequence[PredictionBlock]] = ()) -> "Predicted":
+    def extended(self, size: int, blocks: Sequence[Iterable[PredictionBlock]] = ()) -> "Predicted":
         """A copy for this many positions, with each tier's further blocks."""
         twin = copy(self)
-        if any(blocks):
-            twin._table = self._table.copy()
+        twin._usd, twin._answers = self._usd.copy(), self._answers.copy()
         twin._add(size, blocks or [()] * len(self.tiers))
         return twin
 
     def value(self, tier: int, position: int) -> Value | None:
         code = self.tiers[tier].label[position] if tier >= 0 else ABSTAINED
-        return None if code == ABSTAINED else self.values[code]
+        return None if code == ABSTAINED else self.values[int(code)]
 
-    def values_of(self, codes: Ints) -> list[Value | None]:
-        return values_of(self.values, codes)
+    def _add(self, size: int, blocks: Sequence[Iterable[PredictionBlock]]) -> None:
+        self.tiers = tuple(self._gather(tier, size, own) for tier, own in enumerate(blocks))
 
-    def codes(self, block: PredictionBlock) -> Ints:
-        """A block's values by the codes that all tiers share."""
-        codes = iter(self._table.codes([value for value in block.values if value is not None]))
-        return np.array([ABSTAINED if value is None else next(codes) for value in block.values], np.int64)[block.codes]
-
-    def _add(self, size: int, blocks: Sequence[Sequence[PredictionBlock]]) -> None:
-        self.tiers = tuple(self._gather(size, *pair) for pair in zip(self.tiers, blocks, strict=True))
-        self._usd = self._usd + [sum(block.usd for block in tier) for tier in blocks]
-        self._answers = self._answers + [sum(len(block.positions) for block in tier) for tier in blocks]
-
-    def _gather(self, size: int, earlier: TierAnswers, blocks: Sequence[PredictionBlock]) -> TierAnswers:
-        if size == len(earlier.known) and not blocks:
-            return earlier
-        known, confidence = resized(earlier.known, size), resized(earlier.confidence, size)
-        answers = TierAnswers(known, resized(earlier.label, size, ABSTAINED), confidence)
+    def _gather(self, tier: int, size: int, blocks: Iterable[PredictionBlock]) -> TierAnswers:
+        answers = earlier = self.tiers[tier]
         for block in blocks:
+            if answers is earlier:
+                answers = _resized_answers(earlier, size)
+            self.table, codes = self.table.coded(block.values, block.codes)
             answers.known[block.positions] = True
-            answers.label[block.positions] = self.codes(block)
+            answers.label[block.positions] = codes
             answers.confidence[block.positions] = block.confidences
-        return answers
+            self._usd[tier] += block.usd
+            self._answers[tier] += len(block.positions)
+        return answers if len(answers.known) == size else _resized_answers(answers, size)
 
 
-def values_of(distinct: Sequence[Value], codes: Ints) -> list[Value | None]:
-    return [None if code == ABSTAINED else distinct[code] for code in codes.tolist()]
+def _resized_answers(answers: TierAnswers, size: int) -> TierAnswers:
+    labels = resized(answers.label, size, ABSTAINED)
+    return TierAnswers(resized(answers.known, size), labels, resized(answers.confidence, size))
 
 
 def resized(column: NDArray[T], size: int, fill: float = 0) -> NDArray[T]:

@@ -24,7 +24,7 @@ from ..tables.column_types import NULL, ColumnType, widen
 from .card import dataset_card, is_unedited
 from .certificate import Certificate
 from .conversions import Converter, chosen_formats, chunks_of, is_converted_name
-from .facts_file import write_facts
+from .facts_file import FACTS, VALUES, write_facts
 from .issue import SOFTWARE, issue, outcomes
 from .privacy import anonymous
 from .rows import (
@@ -46,7 +46,7 @@ CERTIFICATE, MARKDOWN, HTML = "certificate.json", "certificate.md", "certificate
 CARDS = ("README.md", "DATASET_CARD.md")
 """The dataset card takes the first of these names that holds nothing of the user's."""
 CSV, JSONL = "labels.csv", "labels.jsonl"
-FACTS, DIGESTS, LAYOUT = "evidence/facts.json", "evidence/rows.txt", "evidence/columns.json"
+DIGESTS, LAYOUT = "evidence/rows.txt", "evidence/columns.json"
 FILES = (LAYOUT, FACTS, DIGESTS, JSONL, CSV, MARKDOWN, HTML, CERTIFICATE)
 """In the order that they arrive in the folder. An export without the last is unfinished."""
 
@@ -94,7 +94,7 @@ def export(
         cards = [name for name in CARDS if _is_free(target / name)][:1]
         for card in cards:
             (draft / card).write_bytes(dataset_card(certificate, layout, JSONL).encode())
-        files = (*FILES[:-1], *layout.converted, *cards, CERTIFICATE)
+        files = (*FILES[:-1], *_values_file(draft), *layout.converted, *cards, CERTIFICATE)
         _publish(draft, target, files)
     return Export(target, files, certificate, layout.renamed)
 
@@ -102,12 +102,17 @@ def export(
 def fingerprint(folder: Path) -> str:
     """A digest of the evidence, whatever line endings a checkout has given it."""
     total = sha256()
-    for name in (FACTS, LAYOUT, DIGESTS):
+    for name in (FACTS, LAYOUT, DIGESTS, *_values_file(folder)):
         own = sha256()
         for chunk in chunks_of(folder / name):
             own.update(chunk.replace(b"\r", b""))
         total.update(own.digest())
     return total.hexdigest()
+
+
+def _values_file(folder: Path) -> list[str]:
+    """Only an export with many distinct labels has one."""
+    return [VALUES] if (folder / VALUES).is_file() else []
 
 
 class _Draft:
@@ -116,7 +121,7 @@ class _Draft:
     def __init__(self, engine: Engine, snapshot: Snapshot, folder: Path, progress: Progress | None) -> None:
         self.engine, self.snapshot, self.folder, self.progress = engine, snapshot, folder, progress
         evidence, status = anonymous(evolve(snapshot.evidence, software=SOFTWARE), snapshot.status)
-        (folder / FACTS).write_bytes(write_facts(evidence))
+        write_facts(evidence, folder)
         found = outcomes(evidence)
         if waiting := [name for name, outcome in found.items() if outcome.lacks_losses]:
             raise ConflictError(
@@ -200,7 +205,7 @@ def _check_target(target: Path) -> None:
     if target.suffix.lower() in (".csv", ".tsv", ".jsonl", ".json", ".xlsx", ".parquet") and not target.is_dir():
         raise InputError(f"an export is a folder, which will hold labels.csv; name one such as out, not {target}")
     if not (target / LAYOUT).is_file():
-        _check_absent(target, FILES)
+        _check_absent(target, (*FILES, VALUES))
 
 
 def _check_absent(target: Path, names: Iterable[str]) -> None:
@@ -242,7 +247,7 @@ def _publish(draft: Path, target: Path, files: tuple[str, ...]) -> None:
     for name in files:
         with (draft / name).open("rb+") as file:
             os.fsync(file.fileno())
-    for name in (*reversed(files[1:]), *earlier):
+    for name in (*reversed(files[1:]), VALUES, *earlier):
         (target / name).unlink(missing_ok=True)
     for folder in sorted({parent for name in earlier for parent in Path(name).parents[:-1]}, reverse=True):
         with suppress(OSError):  # it holds something of the user's

@@ -1,37 +1,69 @@
-"""The evidence as an export's facts.json holds it.
+"""The evidence as an export's files hold it.
 
-Unless they are numbers, a tier's labels are written once each, as `values`, and `codes` gives each item's.
+A schema's first machine labels stand in facts.json. If it has more, facts.json counts them as `lines`, and they
+follow those of the schemas before it in values.jsonl, which is read a piece at a time.
 """
 
+from collections.abc import Iterator
+from contextlib import ExitStack
+from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import orjson
-from attrs import asdict
+from attrs import asdict, evolve
 
 from ..core.codec import from_data, to_data
+from ..core.definition import Definition
 from ..core.evidence import Evidence
-from ..core.records import Predictions
-from ..planning.predicted import ValueTable
+from ..core.packed import PackedValues, as_pieces
+from ..planning.value_table import ValueTable, numbered
+
+FACTS, VALUES = "evidence/facts.json", "evidence/values.jsonl"
 
 
-def write_facts(evidence: Evidence) -> bytes:
+def write_facts(evidence: Evidence, folder: Path) -> None:
     facts = asdict(evidence, recurse=False) | {"definition": to_data(evidence.definition)}
-    return orjson.dumps(facts, _record_data)
+    (folder / FACTS).write_bytes(orjson.dumps(facts, _record_data))
+    (folder / VALUES).unlink(missing_ok=True)
+    if pieces := [piece for schema in evidence.schemas.values() for piece in schema.values.pieces]:
+        with (folder / VALUES).open("wb") as file:
+            file.writelines(pieces)
 
 
-def read_facts(content: bytes) -> Evidence:
-    facts = orjson.loads(content)
-    for schema in facts["schemas"].values():
-        for tiers in (schema["predictions"], *schema.get("kept", ())):
-            for tier in tiers:
-                if "codes" in tier:
-                    tier["values"] = [tier["values"][code] for code in tier.pop("codes")]
-    return from_data(facts, Evidence)
+def read_facts(folder: Path) -> Evidence:
+    facts = orjson.loads((folder / FACTS).read_bytes())
+    definition, values = from_data(facts["definition"], Definition), {}
+    with ExitStack() as stack:
+        lines = stack.enter_context((folder / VALUES).open("rb")) if (folder / VALUES).is_file() else iter(())
+        for name, schema in facts["schemas"].items():
+            table = ValueTable.of(definition.schema(name))
+            values[name] = _values(schema["values"], lines) if "values" in schema else _code_values(schema, table)
+            if list(islice(values[name], len(table.values))) != list(table.values):
+                raise ValueError(f"the values of {name} do not begin with its labels")
+            schema["values"] = {}
+    evidence = from_data(facts, Evidence)
+    return evolve(evidence, schemas={name: evolve(own, values=values[name]) for name, own in evidence.schemas.items()})
+
+
+def _values(stated: dict[str, Any], lines: Iterator[bytes]) -> PackedValues:
+    values = PackedValues(list(stated["first"]), as_pieces(islice(lines, stated["lines"])))
+    if len(values) < len(values.first) + stated["lines"]:
+        raise ValueError(f"{VALUES} is missing or cut short")
+    return values
+
+
+def _code_values(schema: dict[str, Any], table: ValueTable) -> PackedValues:
+    """Release 0.1.0 wrote out each item's label."""
+    for tier in schema["predictions"]:
+        indices, distinct = numbered(tier.pop("values"))
+        table, codes = table.coded(distinct, indices)
+        tier["codes"] = codes.tolist()
+        del tier["schema"], tier["notes"]
+    return table.values
 
 
 def _record_data(record: Any) -> dict[str, Any]:
-    data = asdict(record, recurse=False)
-    if isinstance(record, Predictions) and float not in set(map(type, record.values)):
-        table = ValueTable()
-        data |= {"codes": table.codes(record.values), "values": table.values}
-    return data
+    if isinstance(record, PackedValues):
+        return {"first": record.first, "lines": len(record) - len(record.first)}
+    return asdict(record, recurse=False)

@@ -131,7 +131,7 @@ class Policy:
         if (rule := self._rules.get(schema.name)) is None:
             return labels
         tiers, ties = self._definition.tiers[schema.name], random_keys(id_hashes(page.ids), 0, schema.name, "tie")
-        predicted = Predicted(schema, len(ties), [()] * len(tiers))
+        predicted = Predicted.of(schema, len(ties), [()] * len(tiers))
         for index, tier in enumerate(tiers):
             if rows := np.flatnonzero(rule.ranking.place(predicted.tiers, ties).wants == index).tolist():
                 blocks = self._answer(schema.name, index, tier, page, rows)

@@ -15,8 +15,9 @@ from ..core.media import Media
 from ..core.records import DevSet, ItemBatch, Predictions
 from ..core.source import Progress
 from ..engine import LocalEngine
-from ..planning.predicted import Predicted, PredictionBlock, ValueTable
+from ..planning.predicted import Predicted, PredictionBlock
 from ..planning.ranking import ABSTAINED
+from ..planning.value_table import numbered
 from .replay import Replay
 
 LEAST_LABELS = 10
@@ -62,10 +63,22 @@ class Scratch:
             ranking = tuple(c for c in self.definition.contracts_on(schema.name) if c.ranked_labels(schema))
             if ranking:
                 engine.define(evolve(definition, contracts=ranking))
-            answers = engine.evidence(reveal=False).schemas[schema.name].predictions
-        if any(len(tier.values) < size for tier in answers):
+            facts = engine.evidence(reveal=False).schemas[schema.name]
+        if any(len(tier.codes) < size for tier in facts.predictions):
             raise SourceError(f"some items got no answer, so there is no result:\n{report}")
-        return answers
+        return [
+            Predictions(
+                schema=schema.name,
+                source=given.source,
+                version=given.version,
+                positions=given.positions,
+                values=facts.labels_of(given),
+                confidences=given.confidences,
+                usd=given.usd,
+                probabilities=given.probabilities,
+            )
+            for given in facts.predictions
+        ]
 
 
 class _Borrowing(LocalEngine):
@@ -89,13 +102,11 @@ def usable_labels(schema: Schema, dev: DevSet, examples: set[str]) -> dict[int, 
 
 def replay_of(schema: Schema, answers: Sequence[Predictions], truth: Sequence[Value]) -> Replay:
     """Answers that cannot be compared with the truth count as wrong."""
-    predicted, table = Predicted(schema, len(truth), [[PredictionBlock.of(tier)] for tier in answers]), ValueTable()
-    codes, losses = np.array(table.codes(truth)), []
+    predicted = Predicted.of(schema, len(truth), [[PredictionBlock.of(tier)] for tier in answers])
+    (codes, labels), losses = numbered(truth), []
     for tier in predicted.tiers:
         pairs, which = np.unique(np.c_[tier.label, codes], axis=0, return_inverse=True)
-        each = [
-            None if a == ABSTAINED else schema.loss(predicted.values[a], table.values[b]) for a, b in pairs.tolist()
-        ]
+        each = [None if a == ABSTAINED else schema.loss(predicted.values[a], labels[b]) for a, b in pairs.tolist()]
         losses.append(np.nan_to_num(np.array(each, float), nan=1.0)[which.ravel()])
     shares = {tier: each.probabilities for tier, each in enumerate(answers) if each.probabilities}
     return Replay(predicted.tiers, np.array(losses), predicted.prices, truth, predicted.values, shares)

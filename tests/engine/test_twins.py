@@ -204,7 +204,8 @@ def test_recorded_answers_stay_each_row_s_own():
     study = Study(":memory:", schemas=[Choice("kind", LABELS)], cascade=cascade)
     study.add_items([{"id": guess, "text": "same", "guess": guess} for guess in LABELS])
     study.run()
-    assert study.engine.evidence().schemas["kind"].predictions[0].values == LABELS
+    facts = study.engine.evidence().schemas["kind"]
+    assert facts.labels_of(facts.predictions[0]) == LABELS
 
 
 def test_a_contract_that_compares_people_gets_each_item_s_own_answers():

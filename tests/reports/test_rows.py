@@ -39,6 +39,7 @@ def test_the_evidence_holds_each_structured_label_once_and_reads_back_whole(tmp_
     study.add_items({"id": number, "text": f"text {number}", "guess": guess} for number, guess in enumerate(guesses))
     study.run()
     content = (study.export(tmp_path).folder / "evidence/facts.json").read_bytes()
-    assert json.loads(content)["schemas"]["tags"]["predictions"][0]["values"] == guesses[:3]
-    assert read_facts(content).schemas["tags"].predictions[0].values == guesses
+    assert json.loads(content)["schemas"]["tags"]["values"] == {"first": guesses[:2], "lines": 0}
+    facts = read_facts(tmp_path).schemas["tags"]
+    assert facts.labels_of(facts.predictions[0]) == guesses
     assert verify(tmp_path)

@@ -53,7 +53,8 @@ class Forger:
         if not digests:
             return verify(self.folder)
         (self.folder / "evidence/rows.txt").write_text(line_digests(lines))
-        evidence = read_facts(json.dumps(self.facts).encode())
+        (self.folder / "evidence/facts.json").write_text(json.dumps(self.facts))
+        evidence = read_facts(self.folder)
         self.entries("round")[-1]["key"] = round_key(state_from(evidence, "sentiment"))
         (self.folder / "evidence/facts.json").write_text(json.dumps(self.facts))
         certificate = evolve(from_json(json.dumps(self.certificate), Certificate), fingerprint=fingerprint(self.folder))

@@ -55,7 +55,8 @@ def extracted(source, rows=1, schemas=SCHEMAS):
     assert study.run().stopped == "done"
     evidence = study.engine.evidence(reveal=False).schemas
     return study, {
-        name: (own.predictions[0].values[0], own.predictions[0].confidences[0]) for name, own in evidence.items()
+        name: (own.labels_of(own.predictions[0])[0], own.predictions[0].confidences[0])
+        for name, own in evidence.items()
     }
 
 

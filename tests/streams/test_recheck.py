@@ -49,9 +49,8 @@ def move_a_rule(facts):
 
 def flatter_an_earlier_cascade(facts):
     kept = facts["kept"][0][0]
-    said = {answer["position"]: answer["value"] for answer in facts["answers"]}
-    values = [kept["values"][code] for code in kept.pop("codes")]
-    kept["values"] = [said.get(position, value) for position, value in zip(kept["positions"], values, strict=True)]
+    said = {answer["position"]: facts["values"]["first"].index(answer["value"]) for answer in facts["answers"]}
+    kept["codes"] = [said.get(position, code) for position, code in zip(kept["positions"], kept["codes"], strict=True)]
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TypeVar
@@ -22,9 +21,9 @@ from ...planning.rounds import round_key
 from ..archive import unpacked
 from ..certificate import Certificate
 from ..conversions import changed_files
-from ..export import CARDS, CERTIFICATE, FACTS, FILES, LAYOUT
+from ..export import CARDS, CERTIFICATE, FILES, LAYOUT
 from ..export import fingerprint as fingerprint_of
-from ..facts_file import read_facts
+from ..facts_file import FACTS, read_facts
 from ..issue import outcomes
 from ..rows import Layout
 from .claims import check_certificate, check_documents, is_own_release, sealed_cards
@@ -56,9 +55,9 @@ def _verify(path: Path, fingerprint: str | None) -> Verification:
         absent = (Problem("file", f"{name} is missing: the export is unfinished or incomplete") for name in missing)
         return Verification(ok=False, problems=tuple(absent))
     try:
-        certificate = _read(path, CERTIFICATE, partial(from_json, kind=Certificate))
-        evidence = _read(path, FACTS, read_facts)
-        layout = _read(path, LAYOUT, partial(from_json, kind=Layout))
+        certificate = _read(CERTIFICATE, lambda: from_json((path / CERTIFICATE).read_bytes(), Certificate))
+        evidence = _read(FACTS, lambda: read_facts(path))
+        layout = _read(LAYOUT, lambda: from_json((path / LAYOUT).read_bytes(), Layout))
     except InputError as error:
         return Verification(ok=False, problems=(Problem("file", str(error)),))
     found = fingerprint_of(path)
@@ -77,10 +76,10 @@ def _verify(path: Path, fingerprint: str | None) -> Verification:
     )
 
 
-def _read(folder: Path, name: str, parse: Callable[[bytes], T]) -> T:
+def _read(name: str, read: Callable[[], T]) -> T:
     try:
-        return parse((folder / name).read_bytes())
-    except (ValueError, TypeError, LookupError, AttributeError, ExceptionGroup) as error:
+        return read()
+    except (ValueError, TypeError, LookupError, AttributeError, InputError, ExceptionGroup) as error:
         cause = transform_error(error)[0] if isinstance(error, ExceptionGroup) else error
         raise InputError(f"{name} cannot be read: {cause}") from error
 

@@ -18,9 +18,9 @@ from numpy.typing import NDArray
 from ...core.arrays import Bools, Ints
 from ...core.definition import Tier
 from ...core.evidence import Evidence
+from ...core.packed import values_of
 from ...core.verification import Problem
 from ...planning.pins import SourceVersion
-from ...planning.predicted import values_of
 from ...planning.sharing.labels import final_sources
 from ...planning.state import Kept, State
 from ...tables.limits import MAX_ROW_BYTES
@@ -165,7 +165,8 @@ class LabelFiles:
             for tier in np.unique(tiers[is_machine & is_its]).tolist():
                 rows = np.flatnonzero(is_machine & is_its & (tiers == tier))
                 answers, source = cascade.tiers[tier].take(positions[rows]), its_sources[tier]
-                values[rows] = np.fromiter(values_of(cascade.values.distinct(), answers.label), object, len(rows))
+                labels = values_of(cascade.values.distinct(), answers.label.tolist())
+                values[rows] = np.fromiter(labels, object, len(rows))
                 sources[rows], versions[rows], confidences[rows] = source.name, source.version, answers.confidence
         return list(columns.tolist())
 

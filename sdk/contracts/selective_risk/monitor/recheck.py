@@ -9,8 +9,7 @@ import numpy as np
 from attrs import evolve
 
 from ....core.arrays import Ints
-from ....core.evidence import Evidence, SchemaEvidence
-from ....core.records import Predictions
+from ....core.evidence import CodedPredictions, Evidence, SchemaEvidence
 from ....core.verification import Problem
 from ....planning.facts import state_from
 from ....planning.standing_rule import from_spans
@@ -61,17 +60,15 @@ def kept_evidence(evidence: Evidence, schema: str) -> tuple[Evidence, int] | Non
         return None
     facts, predictions = evidence.schemas[schema], []
     for index, source in enumerate(view.source_versions):
-        known = np.flatnonzero(view.tiers[index].known).tolist()
-        values = [view.values.machine(index, position) for position in known]
-        confidences = view.tiers[index].confidence[known].tolist()
+        known = np.flatnonzero(view.tiers[index].known)
+        answers = view.tiers[index].take(known)
         predictions.append(
-            Predictions(
-                schema=schema,
+            CodedPredictions(
                 source=source.name,
                 version=source.version,
-                positions=known,
-                values=values,
-                confidences=confidences,
+                positions=known.tolist(),
+                codes=answers.label.tolist(),
+                confidences=answers.confidence.tolist(),
             )
         )
     then = evolve(
