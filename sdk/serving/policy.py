@@ -91,7 +91,7 @@ class Policy:
         self, path: str | PathLike[str], cascade: Cascade, *, media: str | PathLike[str] | None = None
     ) -> None:
         if not isinstance(cascade, Cascade):
-            raise InputError("give the sources as Policy(path, Cascade(cheap, dear))")
+            raise InputError("give the sources as Policy(path, Cascade(cheap, costly))")
         file = PolicyFile.read(Path(path))
         self._rules, self._media = file.rules, Media(Path(media or "."))
         tiers = cascade.tiers(file.definition.schemas, file.definition.fields)
