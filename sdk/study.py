@@ -217,8 +217,7 @@ class Study:
         their answers. Changes that would set many human labels aside need `set_aside`. `retry_failed` asks again for
         the items that were `given_up`.
         """
-        # With Ray the models are not meant to load here.
-        definition = self.definition() if ray or not self._is_claim_at_stake() else self._as_sources_answer_now()
+        definition = self._as_sources_answer_now(ray) if self._is_claim_at_stake() else self.definition()
         renames = {str(old): str(new) for old, new in (rename or {}).items()}
         if self._schemas is not None and not self._is_stored(definition):
             if self.remote and not update and self.engine.definition() is not None:
@@ -565,13 +564,15 @@ class Study:
             return False
         return any(result.status == "met" for result in self.status().contracts.values())
 
-    def _as_sources_answer_now(self) -> Definition:
+    def _as_sources_answer_now(self, ray: Any = None) -> Definition:
         """The definition, with a new version for each function whose model has been replaced."""
         if self.cascade is None:
             return self.definition()
+        from .cascade.asking import asking
         from .sources.replaced import with_replaced_models
 
-        return with_replaced_models(self.engine, self.definition(), self.cascade.sources, self.media)
+        sources = self.cascade.sources
+        return with_replaced_models(self.engine, self.definition(), sources, self.media, lambda one: asking(one, ray))
 
     def _outside_labels(self, labels: Any, annotator: str, schema: str | None, **options: Any) -> list[OutsideLabel]:
         from .files.answers import read_labels

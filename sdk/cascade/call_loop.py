@@ -4,6 +4,7 @@ The caller's thread stays free to store results, renew the lease and take Ctrl-C
 """
 
 import asyncio
+import os
 from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import wait
 from itertools import islice
@@ -25,20 +26,26 @@ LOOKAHEAD = 64
 CANCEL_SECONDS = 1.0
 """How long a run that is ending waits for calls to be cancelled. A user's function may be stuck for good."""
 
+_idle_loops: dict[int, asyncio.AbstractEventLoop] = {}
+"""By process: the loop that the last run left. The next takes it, since a user's async client is bound to its loop."""
+
 
 class CallLoop:
     """A run's event loop, and its connections to servers."""
 
     def __enter__(self) -> Self:
-        self._loop = start_loop()
+        idle = _idle_loops.pop(os.getpid(), None)
+        self._loop: asyncio.AbstractEventLoop = idle or start_loop()
         self._stuck = False
         self._connections: dict[Server, Connection] = {}
         return self
 
     def __exit__(self, *_: object) -> None:
         """A loop with a stuck call is left to its daemon thread: closing it would wait for the call."""
-        wait([asyncio.run_coroutine_threadsafe(self._close(), self._loop)], CANCEL_SECONDS)
-        if not self._stuck:
+        is_closed = wait([asyncio.run_coroutine_threadsafe(self._close(), self._loop)], CANCEL_SECONDS).done
+        if self._stuck:
+            return
+        if not is_closed or _idle_loops.setdefault(os.getpid(), self._loop) is not self._loop:
             self._loop.call_soon_threadsafe(self._loop.stop)
 
     def connection(self, server: Server) -> Connection:
@@ -75,7 +82,6 @@ class CallLoop:
     async def _close(self) -> None:
         for connection in self._connections.values():
             await connection.close()
-        await self._loop.shutdown_asyncgens()
 
 
 class _Dispatcher:

@@ -98,7 +98,7 @@ class Trainer:
         training = self._engine.training(self._schema)
         if not training.labelled:
             raise ConflictError("the learner has no labels to learn from yet; answer its first batch")
-        return save_learner(self.trainee(training), self.trained(training), path)
+        return save_learner(self._engine, self.trainee(training), self.trained(training), path)
 
     def trained(self, training: Training) -> Trained:
         trainee = self.trainee(training)

@@ -39,10 +39,20 @@ def distill(
         source = study.distill(out.resolve(), schema=schema, features=features, machine=machine)
     card = source.card
     if as_json:
-        print_json({"path": str(out), "schema": card.schema, "examples": card.examples, "agreement": card.agreement})
+        agreement = {"agreement": card.agreement, "agreement_sample": card.agreement_sample}
+        print_json({"path": str(out), "schema": card.schema, "examples": card.examples, **agreement})
         return
     origins = ", ".join(f"{count:,} {origin}" for origin, count in card.examples.items())
     say(f"Wrote {out}, trained on {sum(card.examples.values()):,} labels ({origins}).")
-    say(f"It agrees with {card.agreement:.1%} of them when they are held out; this is no guarantee.")
+    if card.agreement_sample:
+        say(
+            f"It would agree with people on about {card.agreement:.0%} of all items. That is a rough estimate from "
+            f"held-out labels, worth a random sample of {card.agreement_sample:,}, and no guarantee."
+        )
+    else:
+        say(
+            f"It agrees with {card.agreement:.1%} of them when they are held out. They may be harder than most items, "
+            "and too few were drawn at random to estimate its agreement on all."
+        )
     say("Put it first under `cascade` in the study file, with its path from there, and run the study again:")
     say(f"  - {{kind: distilled, name: {json.dumps(source.name)}, path: {json.dumps(str(out))}}}")

@@ -19,6 +19,7 @@ from .base import names
 from .learner import Embedded
 
 if TYPE_CHECKING:
+    from ..core.arrays import Bools
     from ..learning.combiner import Chances
     from ..learning.trained import Trained
     from .model_file import Card
@@ -126,7 +127,7 @@ def distill(
     examples = Examples(
         features=space.transform(inputs), keys=content_keys(inputs), options=options, noise=np.ones(len(items))
     )
-    model, agreement = SavedModel.fit(space, questions, examples)
+    model, is_right = SavedModel.fit(space, questions, examples)
     card = Card(
         **asdict(layout, recurse=False),
         format=FORMAT,
@@ -134,19 +135,19 @@ def distill(
         labels=questions.labels,
         several=questions.several,
         examples=dict(sorted(Counter(example.origin for example in labelled).items())),
-        agreement=agreement,
     )
-    model.save(path, card)
+    model.save(path, _with_agreement(card, engine, [example.item_id for example in labelled], is_right))
     return Distilled(path.stem, path)
 
 
-def save_learner(trainee: "Trainee", trained: "Trained", path: Path) -> Distilled:
+def save_learner(engine: Engine, trainee: "Trainee", trained: "Trained", path: Path) -> Distilled:
     """Store a learner as it stands. The saved model keeps what other sources taught it, and needs none of them."""
     from .model_file import FORMAT, Card, SavedModel
+    from .trainee import in_pages
 
     _check_replaceable(path)
     learner, layout, examples = trainee.learner, trainee.reader.layout, evolve(trained.examples, advice=())
-    model, agreement = SavedModel.fit(trainee.space, trainee.questions, examples)
+    model, is_right = SavedModel.fit(trainee.space, trainee.questions, examples)
 
     def located(name: str | None) -> str | None:
         return str((learner.folder / name).resolve()) if name and (learner.folder / name).is_dir() else name
@@ -163,12 +164,26 @@ def save_learner(trainee: "Trainee", trained: "Trained", path: Path) -> Distille
         from_endpoint=bool(learner.base_url and learner.text_model(layout)),
         image_embedding=located(learner.image_embedding) if layout.images else None,
         examples={origin: count for origin, count in origins.items() if count},
-        agreement=agreement,
     )
-    model.save(path, card)
+    ids = [item_id for page in in_pages(trained.training.labelled) for item_id in engine.items_at(page).ids]
+    model.save(path, _with_agreement(card, engine, ids, is_right[:people]))
     return Distilled(
         path.stem, path, base_url=learner.base_url, api_key=learner.api_key, api_key_env=learner.api_key_env
     )
+
+
+def _with_agreement(card: "Card", engine: Engine, ids: Sequence[str], is_right: "Bools") -> "Card":
+    """People mostly label the hardest items, so only dev's weights make their labels stand for all items."""
+    import numpy as np
+
+    dev = engine.dev(card.schema)
+    # An item that was chosen outright has the weight 1, and the drawn ones already stand for it.
+    stands_for = {item_id: weight for item_id, weight in zip(dev.ids, dev.weights, strict=True) if weight > 1}
+    weights = np.array([stands_for.get(item_id, 0.0) for item_id in ids])
+    sample = round(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0  # Kish's effective sample size
+    if sample < MIN_EXAMPLES:
+        return evolve(card, agreement=float(is_right.mean()))
+    return evolve(card, agreement=float(np.average(is_right, weights=weights)), agreement_sample=sample)
 
 
 def _chosen_fields(given: Sequence[str], fields: Mapping[str, FieldKind]) -> dict[str, FieldKind]:

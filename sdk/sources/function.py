@@ -40,7 +40,8 @@ class Function(Named):
     """With this, or if its first parameter is named `items` or `batch` (then 64), it gets lists of items."""
     concurrency: int | None = field(default=None, kw_only=True)
     """Calls at once, on threads if it is not async. By default 1, or 8 for an async function."""
-    usd_per_item: float = field(default=0.0, kw_only=True)
+    usd_per_item: float | None = field(default=None, kw_only=True)
+    """What an answer costs. State 0 for an async function that calls no paid service."""
     folder: Path = field(default=Path(), converter=Path, kw_only=True)
     """Where a function given by name is looked for."""
 
@@ -60,7 +61,7 @@ class Function(Named):
     @property
     def pace(self) -> Pace:
         waits = any(map(iscoroutinefunction, (self._call, unwrap(self._call), type(self._call).__call__)))
-        return Pace(self._batch or 1, self.concurrency or (8 if waits else 1), waits, self.usd_per_item)
+        return Pace(self._batch or 1, self.concurrency or (8 if waits else 1), waits, self.usd_per_item or 0.0)
 
     def predict(self, items: Sequence[Item], task: Task) -> Outcomes | Awaitable[Outcomes]:
         offered = {"schema": task.schema, "media": task.media}
@@ -116,7 +117,7 @@ class Function(Named):
         if isinstance(result, Exception):
             return result
         try:
-            return _prediction(result, schema, self.usd_per_item)
+            return _prediction(result, schema, self.usd_per_item or 0.0)
         except InputError as error:
             raise type(error)(f"source {self.name!r}, item {item.id!r}: {error}") from None
 

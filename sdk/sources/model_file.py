@@ -11,7 +11,7 @@ from zlib import error as ZlibError
 import numpy as np
 from attrs import frozen
 
-from ..core.arrays import Keys
+from ..core.arrays import Bools, Keys
 from ..core.codec import from_json, to_json
 from ..core.errors import DefinitionError
 from ..learning.combiner import Chances, Combiner
@@ -40,7 +40,9 @@ class Card(FieldLayout):
     examples: dict[str, int]
     """How many, by origin."""
     agreement: float = 0.0
-    """The share of the examples that it gets right when they are held out."""
+    """The share of labels that it gets right when they are held out: of all items, as dev estimates it."""
+    agreement_sample: int = 0
+    """How many random labels that estimate is worth. 0 if dev has too few: `agreement` is then of the examples."""
 
 
 @frozen(kw_only=True, eq=False)
@@ -58,14 +60,14 @@ class SavedModel:
     held_out: Matrix
 
     @classmethod
-    def fit(cls, space: FeatureSpace, questions: Questions, examples: Examples) -> tuple[Self, float]:
-        """The model, and its held-out agreement with the examples."""
+    def fit(cls, space: FeatureSpace, questions: Questions, examples: Examples) -> tuple[Self, Bools]:
+        """The model, and whether it gets each example right when that is held out."""
         scorer, held_out = Scorer.fit(questions, examples)
         combiner = Combiner.prior((), questions.shape[1]).fitted(held_out, (), examples.options)
-        agreement = (combiner.chances(held_out, ()).best()[0] == examples.options).all(axis=1).mean()
+        is_right = (combiner.chances(held_out, ()).best()[0] == examples.options).all(axis=1)
         seen, first = np.unique(examples.keys, return_index=True)
         model = cls(space=space, scorer=scorer, combiner=combiner, seen=seen, held_out=held_out[first])
-        return model, float(agreement)
+        return model, is_right
 
     def chances(self, inputs: Inputs) -> Chances:
         scores, keys = self.scorer.scores(self.space.transform(inputs)), content_keys(inputs)

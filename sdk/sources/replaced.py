@@ -5,7 +5,9 @@ and so its stored answers are set aside as after any other change.
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from functools import partial
 from time import monotonic
 from typing import TypeAlias
 
@@ -23,6 +25,8 @@ from ..core.source import Outcomes, Source, Task, visible
 from .function import Function
 from .jury import Jury
 
+Ask: TypeAlias = Callable[[Sequence[Item], Task], Outcomes]
+"""Has a source answer one batch, and waits for that."""
 _ScoredLabel: TypeAlias = tuple[Value | None, float]
 """A label and its confidence."""
 
@@ -48,7 +52,13 @@ def with_stored_suffixes(definition: Definition, stored: Definition | None) -> D
     return evolve(definition, tiers=tiers)
 
 
-def with_replaced_models(engine: Engine, definition: Definition, sources: Iterable[Source], media: Media) -> Definition:
+def with_replaced_models(
+    engine: Engine,
+    definition: Definition,
+    sources: Iterable[Source],
+    media: Media,
+    asking: Callable[[Source], AbstractContextManager[Ask]],
+) -> Definition:
     """The definition, with a new version for each stored source that no longer gives its stored answers."""
     free = {source.name: source for source in sources if is_free_and_unversioned(source)}
     stored, tiers = engine.definition() if free else None, dict(definition.tiers)
@@ -57,7 +67,10 @@ def with_replaced_models(engine: Engine, definition: Definition, sources: Iterab
             if tier.name not in free or tier not in definition.tiers.get(schema, ()):
                 continue
             task = Task(schema=definition.schema(schema), fields=definition.fields, media=media, first=False)
-            if fresh := _changed_replies(free[tier.name], task, engine.stored_answers(schema, index, MOST_ITEMS)):
+            source, answers = free[tier.name], engine.stored_answers(schema, index, MOST_ITEMS)
+            with asking(source) as ask:
+                fresh = _changed_replies(partial(_replies, ask, source.pace.batch_size, task), task, answers)
+            if fresh:
                 renewed = evolve(tier, version=f"{_code_version(tier)}+{digest(tier.version, fresh)[:8]}")
                 tiers[schema] = with_learner_bound([renewed if other == tier else other for other in tiers[schema]])
     return evolve(definition, tiers=tiers)
@@ -68,13 +81,17 @@ def _code_version(tier: Tier) -> str:
 
 
 def is_free_and_unversioned(source: Source) -> bool:
-    """An async function is taken to call a service."""
+    """An async function is taken to call a paid service, unless its price is stated as 0."""
     if isinstance(source, Jury):
-        return all(map(is_free_and_unversioned, source.sources)) and not source.pace.waits
-    return isinstance(source, Function) and source.version is None and not source.usd_per_item and not source.pace.waits
+        return all(map(is_free_and_unversioned, source.sources))
+    if not isinstance(source, Function) or source.version is not None:
+        return False
+    return not source.pace.waits if source.usd_per_item is None else source.usd_per_item == 0
 
 
-def _changed_replies(source: Source, task: Task, stored: StoredAnswers) -> list[_ScoredLabel | None]:
+def _changed_replies(
+    replies: Callable[[Sequence[Item]], Iterable[_ScoredLabel | None]], task: Task, stored: StoredAnswers
+) -> list[_ScoredLabel | None]:
     """The source's fresh replies if they show a change, and otherwise nothing.
 
     A source may answer at random. Of a stored reply and two fresh ones, the stored one is then the odd one out only one
@@ -85,13 +102,13 @@ def _changed_replies(source: Source, task: Task, stored: StoredAnswers) -> list[
     old: list[_ScoredLabel | None] = list(zip(stored.values, stored.confidences, strict=True))
     first, second, started = list[_ScoredLabel | None](), list[_ScoredLabel | None](), monotonic()
     for end in range(STEP, len(items) + STEP, STEP):
-        first += _ask(source, task, items[end - STEP : end])
+        first += replies(items[end - STEP : end])
         seconds = monotonic() - started
         if not any(map(_differ, old, first)):
             if end >= FEW_ITEMS or seconds > FEW_SECONDS:
                 return []
             continue
-        second += _ask(source, task, items[len(second) : end])
+        second += replies(items[len(second) : end])
         unsteady = sum(map(_differ, first, second))
         changed = sum(_differ(a, b) and _differ(a, c) and not _differ(b, c) for a, b, c in zip(old, first, second))  # noqa: B905
         if _chance_of_so_many(changed, changed + unsteady) <= FALSE_ALARM:
@@ -101,16 +118,14 @@ def _changed_replies(source: Source, task: Task, stored: StoredAnswers) -> list[
     return []
 
 
-def _ask(source: Source, task: Task, items: Sequence[Item]) -> Iterator[_ScoredLabel | None]:
+def _replies(ask: Ask, size: int, task: Task, items: Sequence[Item]) -> Iterator[_ScoredLabel | None]:
     """None for a call that failed, which shows nothing."""
-    size = source.pace.batch_size
     for batch in (items[start : start + size] for start in range(0, len(items), size)):
         try:
-            outcomes = source.predict(batch, task)
+            outcomes = ask(batch, task)
         except (InputError, SourceError) as error:
             yield from [_INVALID if isinstance(error, InputError) else None] * len(batch)
             continue
-        assert isinstance(outcomes, Outcomes)
         for index, reply in enumerate(zip(outcomes.values, outcomes.confidences, strict=True)):
             yield None if index in outcomes.failures else reply
 

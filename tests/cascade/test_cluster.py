@@ -4,9 +4,10 @@ from collections import Counter
 import pytest
 from PIL import Image
 
-from labelproof import InputError
+from labelproof import Cascade, InputError
 from labelproof.sources import Function
 from tests.running import study_of
+from tests.studies import answer_all, make_items, make_study
 
 pytestmark = pytest.mark.slow
 
@@ -55,6 +56,28 @@ def test_a_model_is_loaded_once_a_worker_and_a_killed_worker_loses_nothing(clust
     loads = Counter((tmp_path / "loads").read_text().split())
     assert (tmp_path / "killed").exists()
     assert list(loads.values()) == [1, 1, 1] and str(os.getpid()) not in loads
+
+
+def test_a_replaced_model_is_noticed_on_a_worker(cluster, tmp_path):
+    items, weights, callers = make_items(600), tmp_path / "weights.txt", tmp_path / "callers"
+    guesses = {item["id"]: item["guess"] for item in items}
+
+    def predict(item):
+        import os
+
+        with callers.open("a") as file:
+            print(os.getpid(), file=file)
+        return guesses[item.id], float(weights.read_text())
+
+    weights.write_text("0.9")
+    study = make_study(cascade=Cascade(predict))
+    study.add_items(items)
+    answer_all(study, items)
+    callers.unlink()
+    assert study.run(ray=1).answered == 0
+    weights.write_text("0.8")
+    assert study.run(ray=1).answered == len(items)
+    assert str(os.getpid()) not in callers.read_text().split()
 
 
 def test_images_travel_with_their_items_and_errors_keep_their_type(cluster, tmp_path):

@@ -13,6 +13,7 @@ from labelproof.core.records import Item
 from labelproof.core.source import Task
 from labelproof.sources import Distilled, Function
 from tests.studies import LABELS, answer_all, make_items, make_study, true_error
+from tests.topics import TOPICS, learn, learning_study, make_texts
 
 SENTIMENT = Choice("sentiment", LABELS)
 TEXT = {"text": "text"}
@@ -71,6 +72,16 @@ def test_the_model_does_not_look_better_on_the_items_that_it_learned():
     source = labelled(noise).distill()
     right = np.mean(np.array(predict(source, noise).values) == [item["truth"] for item in noise])
     assert right == pytest.approx(source.card.agreement) and right < 0.7
+
+
+@pytest.mark.parametrize("method", ["distill", "save_learner"])
+def test_after_a_learner_the_agreement_is_that_of_all_items_and_not_of_the_hard_ones(method):
+    items = make_texts(2000, clear=0.5)
+    source = getattr(learn(learning_study(), items), method)()
+    answers = predict(source, items, Choice("topic", TOPICS)).values
+    right = np.mean(np.array(answers) == [item["truth"] for item in items])
+    assert source.card.agreement_sample == 50
+    assert source.card.agreement == pytest.approx(right, abs=0.1)
 
 
 def test_given_features_are_numbers_or_lists_of_them():

@@ -1,3 +1,5 @@
+import asyncio
+import functools
 import random
 
 import pytest
@@ -49,6 +51,21 @@ def test_a_replaced_model_fails_the_check_and_is_tested_anew(tmp_path, model, tu
         renewed = version(study)
     with make_study(tmp_path / "study.db", cascade=Cascade(model)) as study:
         assert study.run().answered == 0 and version(study) == renewed and "differs" not in str(study.check())
+
+
+@pytest.mark.parametrize(("price", "status"), [(0, 1), (None, 0)])
+def test_an_async_function_is_asked_again_if_it_is_stated_to_be_free(tmp_path, model, price, status):
+    """Like a client's open connections, it works in one event loop only."""
+    first_loop = functools.cache(asyncio.get_running_loop)
+
+    async def service(item):
+        await first_loop().run_in_executor(None, len, "")
+        return model(item)
+
+    study = certified(":memory:", Function("service", service, usd_per_item=price))
+    (tmp_path / "weights.txt").write_text("5")
+    assert study.check().exit_status == status
+    assert study.run().answered == status * len(ITEMS)
 
 
 @pytest.mark.slow
