@@ -690,7 +690,7 @@ def _check_arguments(
 ) -> None:
     insist(isinstance(schemas, Iterable | None), "schemas is a list, as in schemas=[Choice(...)]")
     insist(isinstance(contracts, Iterable), "contracts is a list, as in contracts=[SelectiveRisk(...)]")
-    insist(cascade is None or hasattr(cascade, "tiers"), "give the sources as cascade=Cascade(cheap, dear)")
+    insist(cascade is None or hasattr(cascade, "tiers"), "give the sources as cascade=Cascade(cheap, costly)")
     insist(isinstance(fields, Mapping | None), 'fields gives each column its kind, as in fields={"review": "text"}')
     insist(isinstance(humans, Humans | None), "give humans=Humans(...)")
     insist(isinstance(budgets, Budgets | None), "give budgets=Budgets(human_labels=..., model_usd=...)")
