@@ -93,7 +93,7 @@ def is_learning(state: State) -> bool:
 def has_test_labels(state: State) -> bool:
     """Whether people have labelled items that a test of this epoch may read, beyond a sample that the user declared."""
     labelled = (state.people.given > 0) & ~_untested(state)
-    labelled[list(state.journal.epoch.all(Round)[0].declared)] = False
+    labelled[list(state.declared)] = False
     return bool(labelled.any())
 
 
@@ -252,7 +252,7 @@ def _frozen(state: State) -> Frozen | None:
         return None
     if any(entry.cause in _RETRAINED and entry.epoch > last.epoch for entry in state.journal.since(last).all(Round)):
         return None
-    declared = state.journal.epoch.all(Round)[0].declared
+    declared = state.declared
     leaked = np.intersect1d(declared, last.labelled).astype(np.int64) if declared else np.zeros(0, np.int64)
     return last if _untested(state)[leaked].all() else None
 

@@ -291,6 +291,11 @@ class State:
         return counts | {name: counts[name] + n for name, n in self.count_by_source(current[current >= 0]).items()}
 
     @property
+    def declared(self) -> tuple[int, ...]:
+        """The positions of the labels that the user declared to be a random sample, as the epoch began."""
+        return self.journal.epoch.all(Round)[0].declared
+
+    @property
     def test_keys(self) -> Floats:
         """A test sample is the items outside dev with the lowest of these keys, so all contracts share its labels.
 

@@ -15,7 +15,6 @@ from ..core.evidence import Evidence, excluded_by
 from ..core.records import OWNER
 from ..core.status import ContractResult, LearningStatus, SchemaStatus, Status
 from ..planning.facts import state_from
-from ..planning.journal import Round
 from ..planning.state import State
 from ..planning.values import StoredValues
 from .certificate import Certificate
@@ -101,7 +100,7 @@ def _schema_report(evidence: Evidence, outcome: SchemaOutcome, labels: SchemaSta
         sources=tuple(_sources(outcome)),
         labels=evolve(labels, forecast=None, team=None),
         annotators=len({a.annotator for a in evidence.schemas[schema.name].answers if a.value is not None} - left_out),
-        declared=len(state.journal.epoch.all(Round)[0].declared),
+        declared=len(state.declared),
         looks=tuple(look for kind in all_kinds() for look in kind.looks(state)),
         measures=None if outcome.lacks_losses else measure(state, outcome.decision),
     )

@@ -10,7 +10,6 @@ from attrs import asdict, evolve, frozen
 from ...core.arrays import Bools, Floats, Ints, join
 from ...core.codec import from_data, to_data
 from ...core.words import listed
-from ...planning.journal import Round
 from ...stats.design import Sampling
 from ...stats.exact import binomial_p
 from ...stats.survey import Estimate, Machine, Survey
@@ -84,7 +83,7 @@ class PPIMethod(Method[PPI]):
 
     @cached_property
     def sampling(self) -> Sampling:
-        declared = self.state.journal.epoch.all(Round)[0].declared  # a uniform sample that is labelled already
+        declared = self.state.declared  # a uniform sample that is labelled already
         return "uniform" if declared else self.state.definition.humans.sampling
 
     @cached_property

@@ -29,7 +29,7 @@ def where_stream_begins(state: State) -> int | None:
         return opened.end
     items = int(state.corpus.live.sum())
     has_begun = any(entry.cause != "pilot" for entry in state.journal.epoch.all(DevDrawn))
-    has_begun |= bool(state.journal.epoch.all(Round)[0].declared)
+    has_begun |= bool(state.declared)
     is_small = 0 < items < math.ceil(FEWEST_ERRORS / strictest_target(state).error)
     return 0 if is_small and not has_begun else None
 

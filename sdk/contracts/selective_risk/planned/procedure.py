@@ -54,7 +54,7 @@ def _gather_dev(cohort: Cohort, inputs: PlanningInputs) -> CohortProgress | None
     if not waiting or (cohort.explicit and waiting <= (1 - ENOUGH_DEV) * len(cohort.dev_items)):
         if cohort.mode == "hold":
             return AWAITING_RUN
-        draw = None if state.journal.epoch.all(Round)[0].declared and len(inputs.dev) else draw_dev(inputs)
+        draw = None if state.declared and len(inputs.dev) else draw_dev(inputs)
         if draw is None or not add_dev(
             state, cohort.requests, cohort.members[draw.index], draw.probability, "procedure"
         ):
@@ -189,7 +189,7 @@ class _ScheduledLooks:
             and not shares_schema(state)
         )
         retries = len(list(takewhile(lambda entry: entry.cause == "retry", reversed(state.journal.all(Round)))))
-        if not is_alone or retries >= MOST_RETRIES or state.journal.epoch.all(Round)[0].declared:
+        if not is_alone or retries >= MOST_RETRIES or state.declared:
             return False
         unlabelled = int((~state.people.labelled[cohort.members]).sum())
         affordable = unlabelled if state.budget_left is None else min(unlabelled, 3 * state.budget_left)

@@ -7,7 +7,6 @@ from attrs import evolve
 
 from ....core.arrays import Ints
 from ....planning.dev import add_uniform_dev, has_grown
-from ....planning.journal import Round
 from ....planning.ranking import Ranking
 from ....stats.exact import binomial_p, is_above
 from ..cells import LookDesign
@@ -60,7 +59,7 @@ class _GrowingSample:
     def _begin(self, inputs: PlanningInputs) -> CohortProgress | None:
         cohort = self.cohort
         if self.earlier is None:
-            declared = cohort.state.journal.epoch.all(Round)[0].declared
+            declared = cohort.state.declared
             size = 1 if declared else min(thresholds.first_size(inputs), math.ceil(0.5 * self._largest_sample()))
             return self._grow(max(1, size), 0)
         placement = cohort.requests.place(self.earlier.ranking, cohort.members)
