@@ -166,17 +166,7 @@ class TierAccount:
         return own + [self._columns(name, list(given), Outcomes.of(given.values())) for name, given in others.items()]
 
     def _columns(self, schema: str, positions: list[int], outcomes: Outcomes) -> Predictions:
-        return Predictions(
-            schema=schema,
-            source=self.tier.name,
-            version=self._versions[schema],
-            positions=positions,
-            values=outcomes.values,
-            confidences=outcomes.confidences,
-            usd=sum(outcomes.costs),
-            probabilities=outcomes.probabilities if any(outcomes.probabilities) else None,
-            notes=outcomes.notes if any(outcomes.notes) else None,
-        )
+        return outcomes.predictions(schema, self.tier.name, self._versions[schema], positions, sum(outcomes.costs))
 
     def _count(self, batch: WorkBatch, outcomes: Outcomes) -> None:
         answered = len(batch.positions) - len(outcomes.failures)

@@ -12,7 +12,7 @@ from ..core.engine import Engine
 from ..core.errors import ConflictError, DefinitionError
 from ..core.learning import Training, learner_index
 from ..core.media import Media
-from ..core.records import Item, Predictions, Results, WorkPage
+from ..core.records import Item, Results, WorkPage
 from ..core.source import Progress, Step, visible
 from ..learning.next_step import next_step
 from ..learning.trained import Items, Trained
@@ -82,16 +82,7 @@ class Trainer:
         trainee = self.trainee(trained.training)
         items = trainee.pooled(page.positions) or trainee.read(page.positions, self._visible(page), advance)
         outcomes = trainee.outcomes(trained, self._advised(trainee, items))
-        predictions = Predictions(
-            schema=self._schema,
-            source=self._tier.name,
-            version=self._tier.version,
-            positions=page.positions,
-            values=outcomes.values,
-            confidences=outcomes.confidences,
-            probabilities=outcomes.probabilities if any(outcomes.probabilities) else None,
-            notes=outcomes.notes if any(outcomes.notes) else None,
-        )
+        predictions = outcomes.predictions(self._schema, self._tier.name, self._tier.version, page.positions)
         self._engine.record(Results(predictions=[predictions]))
 
     def save(self, path: Path) -> Distilled:

@@ -12,7 +12,7 @@ from attrs import Factory, define, field, frozen
 from .chat import CallFailedError, Chat, FailureKind
 from .definition import FieldKind, Schema, Tier, Value
 from .media import Media
-from .records import Item
+from .records import Item, Predictions
 
 
 @frozen
@@ -68,6 +68,22 @@ class Outcomes:
     """How much of that was not spent through `Task.chat`."""
     other_schemas: list[tuple[int, str, Prediction]] = Factory(list)
     """Answers to other schemas that came in the same call, each with the item's index and the schema's name."""
+
+    def predictions(
+        self, schema: str, source: str, version: str, positions: list[int], usd: float = 0.0
+    ) -> Predictions:
+        """As an engine stores them, for the items at these positions."""
+        return Predictions(
+            schema=schema,
+            source=source,
+            version=version,
+            positions=positions,
+            values=self.values,
+            confidences=self.confidences,
+            usd=usd,
+            probabilities=self.probabilities if any(self.probabilities) else None,
+            notes=self.notes if any(self.notes) else None,
+        )
 
     @classmethod
     def of(cls, results: Iterable[Prediction | Exception]) -> "Outcomes":

@@ -83,16 +83,7 @@ class Decider:
         assert isinstance(outcomes, Outcomes)
         self._untried.discard((schema, index))
         tier = self.definition.tiers[schema][index]
-        return Predictions(
-            schema=schema,
-            source=tier.name,
-            version=tier.version,
-            positions=list(range(len(items))),
-            values=outcomes.values,
-            confidences=outcomes.confidences,
-            probabilities=outcomes.probabilities if any(outcomes.probabilities) else None,
-            notes=outcomes.notes if any(outcomes.notes) else None,
-        )
+        return outcomes.predictions(schema, tier.name, tier.version, list(range(len(items))))
 
     @contextmanager
     def _alone_with(self, ids: Sequence[str]) -> Iterator[None]:
