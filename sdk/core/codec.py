@@ -4,6 +4,7 @@ It is strict: an unknown key or a value of the wrong type is an error, never coe
 `kind`; their packages must have been imported before one is read.
 """
 
+from array import array
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar, get_args, get_origin
@@ -15,6 +16,7 @@ from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, overrid
 
 from .definition import Contract, Schema
 from .errors import DefinitionError
+from .packed import PackedFloats, PackedInts
 from .records import Item
 
 T = TypeVar("T")
@@ -82,6 +84,12 @@ def _strict_sequence(kind: Any, converter: Converter) -> Callable[[Any, Any], An
     return structure
 
 
+def _packed(numbers: Any, kind: Any) -> Sequence[Any]:
+    if type(numbers) is not list:
+        raise TypeError(f"expected a list, found {numbers!r:.80}")
+    return array(get_args(kind)[1], numbers)
+
+
 def _tag(base: type[Any]) -> None:
     readers: dict[type, Callable[[Any, Any], Any]] = {}
     writers: dict[type, Callable[[Any], dict[str, Any]]] = {}
@@ -117,6 +125,8 @@ def _local(cls: Any) -> dict[str, Any]:
 
 
 converter.register_structure_hook_factory(_is_sequence, _strict_sequence)
+converter.register_structure_hook_func(lambda kind: kind in (PackedInts, PackedFloats), _packed)
+converter.register_unstructure_hook_func(lambda kind: kind in (PackedInts, PackedFloats), list)
 converter.register_structure_hook(str, _exactly(str))
 converter.register_structure_hook(bool, _exactly(bool))
 converter.register_structure_hook(int, _exactly(int))

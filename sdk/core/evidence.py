@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 from attrs import field, frozen
 
 from .definition import Definition, Value
-from .packed import PackedValues, values_of
+from .packed import PackedFloats, PackedInts, PackedValues, values_of
 from .records import Annotator, LabelColumns, LossPair, Purpose
 from .status import Status
 
@@ -24,10 +24,10 @@ class ItemHistory:
     """Every version of every item, in columns by position."""
 
     ids: list[str]
-    previous: list[int]
+    previous: PackedInts
     """The position of the item's earlier version, or -1."""
-    added: list[int]
-    removed: list[int]
+    added: PackedInts
+    removed: PackedInts
     """The tick at which it was removed or replaced by an edit, or 0."""
     groups: dict[str, list[str]] = field(factory=dict)
     """The columns that contracts group by."""
@@ -91,10 +91,10 @@ class CodedPredictions:
 
     source: str
     version: str
-    positions: list[int]
-    codes: list[int]
+    positions: PackedInts
+    codes: PackedInts
     """The index of each answer among the schema's `values`, or -1 for an abstention."""
-    confidences: list[float]
+    confidences: PackedFloats
     usd: float = 0.0
     probabilities: list[dict[str, float] | None] | None = None
 

@@ -1,15 +1,22 @@
-"""Many labels in little memory: a box that takes 900 bytes as objects takes 100 as JSON."""
+"""Long columns in little memory.
+
+A number takes 8 bytes in an array and 40 in a list. A box takes 100 bytes as JSON and 900 as objects.
+"""
 
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate, chain, islice
-from typing import Any
+from typing import Annotated, Any, TypeAlias
 
 import orjson
 from attrs import field, frozen
 
 from .definition import Value
+
+PackedInts: TypeAlias = Annotated[Sequence[int], "q"]
+PackedFloats: TypeAlias = Annotated[Sequence[float], "d"]
+"""Each is held as an `array` of that type code, which needs no numpy, and is sent as a list."""
 
 PIECE = 1024
 """This many values stay objects, and each piece but the last has this many lines."""
@@ -53,6 +60,11 @@ class PackedValues(Sequence[Value]):
     @cached_property
     def _starts(self) -> dict[int, Sequence[int]]:
         return {}
+
+
+def packed(numbers: Any) -> Sequence[Any]:
+    """A numpy array's numbers."""
+    return array(numbers.dtype.char, numbers.tobytes())
 
 
 def as_pieces(lines: Iterable[bytes]) -> list[bytes]:

@@ -8,7 +8,7 @@ from attrs import evolve
 from ..core.arrays import Floats, Ints
 from ..core.definition import Schema
 from ..core.evidence import CodedPredictions, Evidence, SchemaEvidence
-from ..core.packed import PackedValues
+from ..core.packed import PackedValues, packed
 from ..core.records import LabelColumns
 from ..planning.predicted import PredictionBlock
 from ..planning.ranking import ABSTAINED
@@ -49,7 +49,7 @@ def _lookup(facts: SchemaEvidence, size: int) -> MachineAnswers:
     def answers_of(tier: int, _: Source, positions: Ints) -> tuple[Ints, Floats]:
         codes, confidences = np.full(size, ABSTAINED), np.zeros(size)
         for given in (*facts.predictions[tier : tier + 1], *(facts.kept[tier] if tier < len(facts.kept) else ())):
-            at = np.array(given.positions, np.int64)
+            at = np.asarray(given.positions, np.int64)
             codes[at], confidences[at] = given.codes, given.confidences
         return codes[positions], confidences[positions]
 
@@ -94,9 +94,9 @@ def _machine_answers(
         return CodedPredictions(
             source=source.name,
             version=source.version,
-            positions=block.positions.tolist(),
-            codes=new_codes[block.codes].tolist(),
-            confidences=block.confidences.tolist(),
+            positions=packed(block.positions),
+            codes=packed(new_codes[block.codes]),
+            confidences=packed(block.confidences),
             usd=block.usd,
         )
 

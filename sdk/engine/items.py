@@ -12,6 +12,7 @@ from sqlalchemy import ColumnElement, CursorResult, bindparam, func, select, tex
 from ..core.bulk import bulk
 from ..core.errors import DefinitionError, InputError, NotFoundError
 from ..core.evidence import ItemHistory
+from ..core.packed import packed
 from ..core.records import Added, ItemBatch, OutsideLabel, UnusedLabels
 from ..core.words import count
 from ..planning.random_keys import id_hashes, renew_hashes
@@ -164,9 +165,9 @@ def load_history(ledger: Ledger) -> ItemHistory:
     copies, originals = load_pairs(ledger)
     return ItemHistory(
         ids=ids,
-        added=added,
-        previous=previous.tolist(),
-        removed=removed.tolist(),
+        added=packed(np.array(added, np.int64)),
+        previous=packed(previous),
+        removed=packed(removed),
         groups=_groups(ledger),
         copies=copies.tolist(),
         originals=originals.tolist(),

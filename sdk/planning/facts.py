@@ -113,7 +113,7 @@ class _History:
         self.schema, size = evidence.definition.schema(schema), len(items.ids)
         self.hashes = item_hashes(items.ids, items.previous)
         self.added, self.removed, self.previous = (
-            np.array(column, np.int64) for column in (items.added, items.removed, items.previous)
+            np.asarray(column, np.int64) for column in (items.added, items.removed, items.previous)
         )
         self.copies, self.originals = np.array(items.copies, np.int64), np.array(items.originals, np.int64)
         table = ValueTable(facts.values)
@@ -171,14 +171,14 @@ class _History:
 
 
 def _block(facts: SchemaEvidence, given: CodedPredictions) -> PredictionBlock:
-    positions, codes = np.array(given.positions, np.int64), np.array(given.codes, np.int64)
+    positions, codes = np.asarray(given.positions, np.int64), np.asarray(given.codes, np.int64)
     if len(codes) and not ABSTAINED <= codes.min() <= codes.max() < len(facts.values):
         raise InputError(f"an answer of {given.source} is none of the evidence's values")
-    return PredictionBlock(positions, codes, facts.values, np.array(given.confidences, float), given.usd)
+    return PredictionBlock(positions, codes, facts.values, np.asarray(given.confidences, float), given.usd)
 
 
 def _closing_ticks(
-    requests: Sequence[RequestFact], answers: Sequence[AnswerFact], removed: list[int]
+    requests: Sequence[RequestFact], answers: Sequence[AnswerFact], removed: Sequence[int]
 ) -> dict[int, int]:
     """By serial: when a request was last skipped or, if nobody replied on its item, when that was removed."""
     skips = {answer.request: answer.tick for answer in answers if answer.value is None}

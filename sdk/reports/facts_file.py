@@ -4,12 +4,14 @@ A schema's first machine labels stand in facts.json. If it has more, facts.json 
 follow those of the schemas before it in values.jsonl, which is read a piece at a time.
 """
 
+from array import array
 from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import orjson
 from attrs import asdict, evolve
 
@@ -24,7 +26,7 @@ FACTS, VALUES = "evidence/facts.json", "evidence/values.jsonl"
 
 def write_facts(evidence: Evidence, folder: Path) -> None:
     facts = asdict(evidence, recurse=False) | {"definition": to_data(evidence.definition)}
-    (folder / FACTS).write_bytes(orjson.dumps(facts, _record_data))
+    (folder / FACTS).write_bytes(orjson.dumps(facts, _record_data, orjson.OPT_SERIALIZE_NUMPY))
     (folder / VALUES).unlink(missing_ok=True)
     if pieces := [piece for schema in evidence.schemas.values() for piece in schema.values.pieces]:
         with (folder / VALUES).open("wb") as file:
@@ -63,7 +65,9 @@ def _code_values(schema: dict[str, Any], table: ValueTable) -> PackedValues:
     return table.values
 
 
-def _record_data(record: Any) -> dict[str, Any]:
+def _record_data(record: Any) -> Any:
+    if isinstance(record, array):
+        return np.asarray(record)
     if isinstance(record, PackedValues):
         return {"first": record.first, "lines": len(record) - len(record.first)}
     return asdict(record, recurse=False)

@@ -13,6 +13,7 @@ from ..client.wire import ERRORS
 from ..core.access import STUDY_NAME
 from ..core.codec import kinds
 from ..core.definition import Contract, Schema
+from ..core.packed import PackedFloats, PackedInts
 from ..core.records import Item
 
 Json = dict[str, Any]
@@ -23,6 +24,8 @@ _PLAIN: dict[Any, Json] = {
     float: {"type": "number"},
     bool: {"type": "boolean"},
     bytes: {"type": "string", "contentEncoding": "base64"},
+    PackedInts: {"type": "array", "items": {"type": "integer"}},
+    PackedFloats: {"type": "array", "items": {"type": "number"}},
     None: {"type": "null"},
     NoneType: {"type": "null"},
     Item: {"type": "object", "properties": {"id": {"type": "string"}, "fields": {"type": "object"}}},

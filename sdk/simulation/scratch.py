@@ -71,9 +71,9 @@ class Scratch:
                 schema=schema.name,
                 source=given.source,
                 version=given.version,
-                positions=given.positions,
+                positions=list(given.positions),
                 values=facts.labels_of(given),
-                confidences=given.confidences,
+                confidences=list(given.confidences),
                 usd=given.usd,
                 probabilities=given.probabilities,
             )
