@@ -57,6 +57,7 @@ from .files.folders import MediaFolders
 
 if TYPE_CHECKING:
     from .cascade import Cascade, RunPlan, RunReport
+    from .cascade.training import Trainer
     from .checks.report import CheckReport
     from .files.study_file import ItemFile
     from .reports.agreement import SchemaAgreement
@@ -437,7 +438,7 @@ class Study:
         """
         from .serving.policy import PolicyFile
 
-        PolicyFile.of(self.engine).write(Path(path))
+        PolicyFile.of(self.engine, self._trainer).write(Path(path))
         return Path(path)
 
     def to_pandas(self) -> Any:
@@ -513,13 +514,7 @@ class Study:
 
     def save_learner(self, path: str | PathLike[str] = "learner.npz", *, schema: str | None = None) -> Distilled:
         """Store the cascade's learner as it stands, to be a source in another study."""
-        from .cascade.training import Trainer
-
-        cascade, definition = self._cascade_for("saving a learner"), self.definition()
-        if not self._is_stored(definition):
-            raise ConflictError("the study has changed since it was last run; run it, then save its learner")
-        name = definition.schema(schema).name
-        return Trainer(self.engine, cascade, definition, name, self.media, self.progress).save(Path(path))
+        return self._trainer(schema).save(Path(path))
 
     def calls(self) -> Iterator[Call]:
         """The log of model calls, oldest first."""
@@ -583,6 +578,14 @@ class Study:
         person = None if annotator in (ANONYMOUS, OWNER) else annotator
         given = read_labels(labels, name, annotator=person, media=self.media, **options)
         return [evolve(label, annotator=OWNER) for label in given] if annotator == OWNER else given
+
+    def _trainer(self, schema: str | None) -> Trainer:
+        from .cascade.training import Trainer
+
+        cascade, definition = self._cascade_for("saving a learner"), self.definition()
+        if not self._is_stored(definition):
+            raise ConflictError("the study has changed since it was last run; run it, then save its learner")
+        return Trainer(self.engine, cascade, definition, definition.schema(schema).name, self.media, self.progress)
 
     def _cascade_for(self, purpose: str) -> Cascade:
         if self.cascade is None:

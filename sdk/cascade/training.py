@@ -86,10 +86,13 @@ class Trainer:
         self._engine.record(Results(predictions=[predictions]))
 
     def save(self, path: Path) -> Distilled:
+        return save_learner(self._engine, *self.as_it_stands(), path)
+
+    def as_it_stands(self) -> tuple[Trainee, Trained]:
         training = self._engine.training(self._schema)
         if not training.labelled:
             raise ConflictError("the learner has no labels to learn from yet; answer its first batch")
-        return save_learner(self._engine, self.trainee(training), self.trained(training), path)
+        return self.trainee(training), self.trained(training)
 
     def trained(self, training: Training) -> Trained:
         trainee = self.trainee(training)

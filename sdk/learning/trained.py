@@ -72,7 +72,21 @@ class Trained:
 
     @property
     def mix(self) -> Floats:
-        return self._fitted[0].ridge.mix
+        return self.scorer.ridge.mix
+
+    @property
+    def scorer(self) -> Scorer:
+        return self._fitted[0]
+
+    @property
+    def held_out(self) -> Matrix:
+        """Each example's scores in a fit that left it out."""
+        return self._fitted[1]
+
+    @property
+    def always_listed(self) -> int | None:
+        """The label that gets a probability however low it scores."""
+        return None if self.setting.questions.several else self._find
 
     def answer(self, items: Items) -> Chances:
         """An item that it was trained on gets its held-out answer, so that the planner is not misled by it."""
@@ -88,16 +102,16 @@ class Trained:
         """The share of an item's risk that remains once every other source has answered it."""
         advice = self._labelled_advice
         without = [each.only(np.full(len(self._truth), tier < self._complete)) for tier, each in enumerate(advice)]
-        after, before = (self.risk(self._chances(self._held_out, given)).sum() for given in (advice, without))
+        after, before = (self.risk(self._chances(self._labelled_scores, given)).sum() for given in (advice, without))
         return min(1.0, float(after / max(before, 1e-9)))
 
     def gain_over_first_tier(self) -> float:
         """What its own scores add to the held-out log-likelihood of people's labels. Infinite with no tier before."""
         if not self._complete:
             return np.inf
-        flat, advice = np.zeros_like(self._held_out), self._labelled_advice
+        flat, advice = np.zeros_like(self._labelled_scores), self._labelled_advice
         alone = self._prior.fitted(flat, advice, self._truth).chances(flat, advice)
-        both = self._combiner.chances(self._held_out, advice)
+        both = self.combiner.chances(self._labelled_scores, advice)
         with_own, without = (np.log(each.of(self._truth[..., None]) + 1e-3).sum() for each in (both, alone))
         return float(with_own - without)
 
@@ -128,18 +142,18 @@ class Trained:
         return Scorer.fit(self.setting.questions, self.examples)
 
     @property
-    def _held_out(self) -> Matrix:
+    def _labelled_scores(self) -> Matrix:
         """The scores of the items that people labelled."""
-        return self._fitted[1][: len(self._labelled)]
+        return self.held_out[: len(self._labelled)]
 
     @cached_property
     def _labelled_advice(self) -> list[Advice]:
         return [each.take(self._labelled) for each in self.known.advice]
 
     @cached_property
-    def _combiner(self) -> Combiner:
+    def combiner(self) -> Combiner:
         """Where only some items have the other sources' answers, it is fitted on people's labels both ways."""
-        scores, truth, advice = self._held_out, self._truth, self._labelled_advice
+        scores, truth, advice = self._labelled_scores, self._truth, self._labelled_advice
         if self.can_consult:
             twice, first = np.tile(np.arange(len(truth)), 2), np.arange(2 * len(truth)) < len(truth)
             scores, truth = scores[twice], truth[twice]
@@ -154,7 +168,7 @@ class Trained:
         return Combiner.prior(advice, self.setting.questions.shape[1])
 
     def _chances(self, scores: Matrix, advice: Sequence[Advice]) -> Chances:
-        return self._combiner.chances(scores, advice, None if self.setting.questions.several else self._find)
+        return self.combiner.chances(scores, advice, self.always_listed)
 
     def _scores(self, items: Items) -> Matrix:
         scorer, held_out = self._fitted

@@ -1,14 +1,16 @@
 """A study's rule as a small file, for a service that labels items with no store."""
 
 import asyncio
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self, cast
+from zipfile import BadZipFile
+from zlib import error as ZlibError
 
 import numpy as np
 import orjson
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 from cattrs import transform_error
 
 from .. import __version__, contracts, schemas  # noqa: F401  (their kinds must be known before a definition is read)
@@ -18,13 +20,19 @@ from ..core.codec import from_data, to_data
 from ..core.definition import Definition, Schema, Tier
 from ..core.engine import Engine
 from ..core.errors import ConflictError, InputError, SourceError
-from ..core.learning import learner_index
+from ..core.learning import LEARNER, learner_index
 from ..core.media import Media
 from ..core.records import Label, Predictions, Results, WorkPage
+from ..core.source import visible
 from ..files.items import read_items
 from ..planning.predicted import Predicted, PredictionBlock
 from ..planning.random_keys import id_hashes, random_keys
 from ..planning.standing_rule import StandingRule
+from ..sources import Learner
+from .learner import LoadedLearner, SavedLearner
+
+if TYPE_CHECKING:
+    from ..cascade.training import Trainer
 
 FORMAT = 1
 NOTICE = (
@@ -34,7 +42,7 @@ NOTICE = (
 
 @frozen(kw_only=True)
 class PolicyFile:
-    """It holds no item, label, prompt, key or seed."""
+    """It holds no item, label, prompt, key or seed. A learner's weights are in it, and reflect its examples."""
 
     format: int = FORMAT
     notice: str = NOTICE
@@ -43,21 +51,19 @@ class PolicyFile:
     definition: Definition
     """The schemas, the fields, and each source's name and version."""
     rules: dict[str, StandingRule]
+    learners: dict[str, SavedLearner] = field(factory=dict)
 
     @classmethod
-    def of(cls, engine: Engine) -> "PolicyFile":
+    def of(cls, engine: Engine, trainer: Callable[[str], "Trainer"]) -> "PolicyFile":
         found, stored = engine.rules(), engine.definition()
         assert stored is not None
         if not (rules := {name: from_data(rule, StandingRule) for name, rule in found.items() if rule["tables"]}):
             raise ConflictError("the study has no rule that accepts labels now, so no policy; see its status")
-        if any(learner_index(stored.tiers[name]) is not None for name in rules):
-            raise ConflictError(
-                "a learner is fitted from the study's store, which a policy lacks; use decide, or put the source that "
-                "save_learner returns in its place"
-            )
+        learning = (name for name in rules if learner_index(stored.tiers[name]) is not None)
+        learners = {name: SavedLearner.of(*trainer(name).as_it_stands()) for name in learning}
         tiers = {name: tuple(map(_bare, tiers)) for name, tiers in stored.tiers.items()}
         definition = Definition(schemas=stored.schemas, tiers=tiers, fields=stored.fields)
-        return cls(study=engine.status().name, definition=definition, rules=rules)
+        return cls(study=engine.status().name, definition=definition, rules=rules, learners=learners)
 
     @classmethod
     def read(cls, path: Path) -> "PolicyFile":
@@ -96,9 +102,17 @@ class Policy:
         self._rules, self._media = file.rules, Media(Path(media or "."))
         tiers = cascade.tiers(file.definition.schemas, file.definition.fields)
         for schema in file.rules:
-            _check_versions(path, file.definition.tiers.get(schema, ()), tiers.get(schema, ()))
+            _check_versions(path, file.definition.tiers.get(schema, ()), map(_bare, tiers.get(schema, ())))
         self._definition = evolve(file.definition, tiers=tiers)
         self._calls = DirectCalls(cascade, self._definition, self._media)
+        self._learners = {}
+        for schema, saved in file.learners.items():
+            learner = next(cascade.source(tier.name) for tier in tiers[schema] if tier.kind == LEARNER)
+            assert isinstance(learner, Learner)
+            try:
+                self._learners[schema] = LoadedLearner(saved, learner, self._media)
+            except (OSError, EOFError, ValueError, KeyError, BadZipFile, ZlibError) as error:
+                raise InputError(f"the learner in {path} is damaged; save the policy again") from error
 
     def decide(self, items: Any, id: str = "id") -> list[Label]:
         """A label for each item and schema: `accepted_uncertified`, or `pending` if a person should give it.
@@ -132,9 +146,12 @@ class Policy:
             return labels
         tiers, ties = self._definition.tiers[schema.name], random_keys(id_hashes(page.ids), 0, schema.name, "tie")
         predicted = Predicted.of(schema, len(ties), [()] * len(tiers))
+        answers: list[list[Predictions]] = [[] for _ in tiers]
         for index, tier in enumerate(tiers):
             if rows := np.flatnonzero(rule.ranking.place(predicted.tiers, ties).wants == index).tolist():
-                blocks = self._answer(schema.name, index, tier, page, rows)
+                some = WorkPage(rows, [page.ids[row] for row in rows], [page.rows[row] for row in rows])
+                answers[index] = self._answer(schema.name, tier, some, answers[:index])
+                blocks = list(map(PredictionBlock.of, answers[index]))
                 predicted = predicted.extended(len(ties), [blocks * (other is tier) for other in tiers])
         placement = rule.ranking.place(predicted.tiers, ties)
         for row in np.flatnonzero(rule.accepts_unaudited(placement)).tolist():
@@ -150,12 +167,21 @@ class Policy:
         return labels
 
     def _answer(
-        self, schema: str, index: int, tier: Tier, page: WorkPage, rows: Sequence[int]
-    ) -> list[PredictionBlock]:
-        some, sink = WorkPage(list(rows), [page.ids[row] for row in rows], [page.rows[row] for row in rows]), _Sink()
-        if causes := self._calls.answer(cast(Engine, sink), schema, index, some):
+        self, schema: str, tier: Tier, page: WorkPage, earlier: Sequence[Sequence[Predictions]]
+    ) -> list[Predictions]:
+        """`earlier` has the answers of each tier before this one."""
+        if tier.kind == LEARNER:
+            rows = zip(page.ids, page.rows, strict=True)
+            items = [visible(item_id, orjson.loads(row), self._definition.fields) for item_id, row in rows]
+            found = self._learners[schema].answer(page.positions, items, earlier)
+            columns: dict[str, Any] = {"values": found.values, "confidences": found.confidences}
+            return [
+                Predictions(schema=schema, source=tier.name, version=tier.version, positions=page.positions, **columns)
+            ]
+        sink = _Sink()
+        if causes := self._calls.answer(cast(Engine, sink), schema, len(earlier), page):
             raise SourceError(f"source {tier.name!r}: {causes[0]}")
-        return [PredictionBlock.of(given) for given in sink.predictions if given.schema == schema]
+        return [given for given in sink.predictions if given.schema == schema]
 
 
 class _Sink:
@@ -172,7 +198,7 @@ class _Sink:
 
 
 def _bare(tier: Tier) -> Tier:
-    """A study adds a suffix to the version of a function whose model file was replaced, which no cascade has."""
+    """Without the suffix that a study gives a learner, or a function whose model file was replaced."""
     return Tier(name=tier.name, kind=tier.kind, version=tier.version.partition("+")[0])
 
 

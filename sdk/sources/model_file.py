@@ -1,10 +1,10 @@
 """A trained model as a file of plain arrays. Nothing in it can run: numpy is told to refuse pickles."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, BinaryIO, Self
 from zipfile import BadZipFile
 from zlib import error as ZlibError
 
@@ -16,9 +16,10 @@ from ..core.codec import from_json, to_json
 from ..core.errors import DefinitionError
 from ..learning.combiner import Chances, Combiner
 from ..learning.features import FeatureSpace, Projection, content_keys
-from ..learning.inputs import Inputs, Matrix, Questions
+from ..learning.inputs import Advice, Inputs, Matrix, Questions
 from ..learning.model import Examples, Scorer
 from ..learning.ridge import Ridge
+from ..learning.trained import Trained
 from .reading import FieldLayout
 
 FORMAT = 2
@@ -47,7 +48,7 @@ class Card(FieldLayout):
 
 @frozen(kw_only=True, eq=False)
 class SavedModel:
-    """The learner's model, without other sources at hand.
+    """The learner's model, outside its study.
 
     For an item that it was trained on, it gives the answer of a fit that left the item out. Otherwise it would look
     perfect on the dev sample, and the threshold chosen there would fail its test.
@@ -69,25 +70,38 @@ class SavedModel:
         model = cls(space=space, scorer=scorer, combiner=combiner, seen=seen, held_out=held_out[first])
         return model, is_right
 
-    def chances(self, inputs: Inputs) -> Chances:
-        scores, keys = self.scorer.scores(self.space.transform(inputs)), content_keys(inputs)
+    @classmethod
+    def as_trained(cls, space: FeatureSpace, trained: Trained) -> Self:
+        """A learner's own fit, which needs the other sources' answers."""
+        seen, first = np.unique(trained.examples.keys, return_index=True)
+        held_out = trained.held_out[first]
+        return cls(space=space, scorer=trained.scorer, combiner=trained.combiner, seen=seen, held_out=held_out)
+
+    def chances(
+        self, inputs: Inputs, advice: Sequence[Advice] = (), complete: int = 0, always: int | None = None
+    ) -> Chances:
+        """The first `complete` of the other sources answer every item. `always` gets a probability in any case."""
+        scores, keys = self.scorer.scores(self.space.transform(inputs), advice[:complete]), content_keys(inputs)
         at = np.searchsorted(self.seen, keys).clip(max=len(self.seen) - 1)
         is_seen = self.seen[at] == keys
         scores[is_seen] = self.held_out[at[is_seen]]
-        return self.combiner.chances(scores, ())
+        return self.combiner.chances(scores, advice, always)
 
     def save(self, path: Path, card: Card) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_name(f".{path.name}.part")
+        with draft.open("wb") as file:
+            self.write(file, card)
+        os.replace(draft, path)
+
+    def write(self, file: BinaryIO, card: Card) -> None:
         ridge = self.scorer.ridge
         arrays: dict[str, Any] = {"card": to_json(card), "seen": self.seen, "held_out": self.held_out}
         arrays |= {"terms": self.space.terms, "idf": self.space.idf, "combiner": self.combiner.weights}
         arrays |= {name: getattr(ridge, name) for name in ("word_weights", "bias", "coefficients", "mix")}
         for block, (projection, examples) in enumerate(zip(self.space.projections, ridge.examples, strict=True)):
             arrays |= {f"mean{block}": projection.mean, f"matrix{block}": projection.matrix, f"block{block}": examples}
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(f".{path.name}.part")
-        with draft.open("wb") as file:
-            np.savez_compressed(file, **arrays)
-        os.replace(draft, path)
+        np.savez_compressed(file, quantiles=self.combiner.quantiles, **arrays)
 
     @classmethod
     def of(cls, card: Card, arrays: Mapping[str, Any]) -> Self:
@@ -98,7 +112,7 @@ class SavedModel:
         return cls(
             space=FeatureSpace(arrays["terms"], arrays["idf"], projections),
             scorer=Scorer(Questions(card.labels, card.several), ridge),
-            combiner=Combiner(arrays["combiner"], np.zeros((0, 0))),
+            combiner=Combiner(arrays["combiner"], arrays.get("quantiles", np.zeros((0, 0)))),
             seen=arrays["seen"],
             held_out=arrays["held_out"],
         )

@@ -81,7 +81,7 @@ class Trainee:
 
     def advised(self, items: Items, answers: Sequence[Predictions]) -> Items:
         """The items with each other source's answers to them."""
-        return evolve(items, advice=[self._advice(items.positions, given) for given in answers])
+        return evolve(items, advice=[advice_of(self.questions, items.positions, [given]) for given in answers])
 
     def outcomes(self, trained: Trained, items: Items) -> Outcomes:
         if trained.is_blank:
@@ -106,19 +106,6 @@ class Trainee:
         features, keys = self.space.transform(inputs), content_keys(inputs)
         return Items(positions=np.array(positions, np.int64), features=features, keys=keys)
 
-    def _advice(self, positions: Ints, given: Predictions) -> Advice:
-        count, (questions, options) = len(positions), self.questions.shape
-        _, rows, taken = np.intersect1d(positions, np.array(given.positions, np.int64), return_indices=True)
-        picks, confidence, shares = np.full((count, questions), NO_ANSWER), np.zeros(count), None
-        picks[rows] = self.questions.encode(given.values)[taken]
-        confidence[rows] = np.array(given.confidences)[taken]
-        if given.probabilities and any(given.probabilities) and not self.questions.several:
-            shares, codes = np.zeros((count, options), np.float32), {x: n for n, x in enumerate(self.questions.labels)}
-            for row, index in zip(rows.tolist(), taken.tolist(), strict=True):
-                if stated := given.probabilities[index]:
-                    shares[row, [codes[label] for label in stated]] = list(stated.values())
-        return Advice(picks, confidence, shares)
-
     def _right(self, goal: Goal | None) -> Bools | None:
         labels = self.family.classes
         if not (goal and goal.tolerance and labels):
@@ -128,6 +115,23 @@ class Trainee:
 
 def questions_of(family: Labelled) -> Questions:
     return Questions(tuple(family.labels), isinstance(family, MultiChoice))
+
+
+def advice_of(questions: Questions, positions: Ints, answers: Iterable[Predictions]) -> Advice:
+    """What one source says of the items at these positions."""
+    count, (asked, options) = len(positions), questions.shape
+    picks, confidence, shares = np.full((count, asked), NO_ANSWER), np.zeros(count), None
+    codes = {label: code for code, label in enumerate(questions.labels)}
+    for given in answers:
+        _, rows, taken = np.intersect1d(positions, np.array(given.positions, np.int64), return_indices=True)
+        picks[rows] = questions.encode(given.values)[taken]
+        confidence[rows] = np.array(given.confidences)[taken]
+        if given.probabilities and any(given.probabilities) and not questions.several:
+            shares = np.zeros((count, options), np.float32) if shares is None else shares
+            for row, index in zip(rows.tolist(), taken.tolist(), strict=True):
+                if stated := given.probabilities[index]:
+                    shares[row, [codes[label] for label in stated]] = list(stated.values())
+    return Advice(picks, confidence, shares)
 
 
 def outcomes_of(questions: Questions, chances: Chances, right: Bools | None = None) -> Outcomes:

@@ -51,7 +51,10 @@ class LabelContract(Contract):
             yield "its claim is about the final labels, so people must label the rest, and humans.fill_in is off"
         for other in definition.contracts_on(schema.name):
             if getattr(other, "late_items", None) == "monitor":
-                yield f"{other.id!r} monitors a stream, which cannot wait for people to read; use late_items: test"
+                yield (
+                    f"{other.id!r} monitors a stream, which cannot wait for people to read. Set its late_items to "
+                    "test, which proves both contracts on each batch of new items, or drop this contract"
+                )
 
     def _label_problems(self, schema: Schema) -> Iterable[str]:
         labels = schema.labels if isinstance(schema, MultiChoice) else schema.classes
