@@ -10,6 +10,7 @@ from ..core.arrays import Bools, Ints
 from ..core.learning import Goal
 from ..core.status import ContractResult, Forecast
 from ..core.team import TeamReport
+from ..core.words import count
 from ..planning.dev import ask_dev
 from ..planning.journal import Round
 from ..planning.learning import Phase, keep_rounds_current, plan_learning
@@ -101,10 +102,8 @@ def advance(state: State, mode: Mode = "auto", pilot: int | None = None) -> Deci
     if len(shared):
         human, accepted, certified = human.copy(), accepted.copy(), certified.copy()
         human[shared], accepted[shared], certified[shared] = True, -1, False
-    skipped = np.flatnonzero(state.people.skipped)
-    unlabelled = int((state.corpus.live[skipped] & ~human[skipped] & (accepted[skipped] < 0)).sum())
     for gate in (contract.id for contract in state.contracts if contract.gates):
-        result = evolve(results[gate], next_step=results[gate].next_step or when_met(unlabelled))
+        result = _with_hold_ups(state, results[gate], sample, human, accepted)
         results[gate] = wording.with_review(state, result, team, probes)
     decision = Decision(
         wanted=requests.wanted if pilot is None else wanted_on_dev,
@@ -150,6 +149,19 @@ def _while_learning(decision: Decision) -> Decision:
 
     results = [result if result.status == "met" else waiting(result) for result in decision.results]
     return evolve(decision, wanted=wanted, results=results, forecast=phase.forecast, settled=False)
+
+
+def _with_hold_ups(
+    state: State, result: ContractResult, sample: SampleRequests, human: Bools, accepted: Ints
+) -> ContractResult:
+    """A gating contract's result, with what skips and ties have left undone."""
+    skipped = np.flatnonzero(state.people.skipped)
+    unlabelled = int((state.corpus.live[skipped] & ~human[skipped] & (accepted[skipped] < 0)).sum())
+    notes = result.notes
+    if tied := int(state.people.tied[sample.positions].sum()):
+        items_are = count(tied, "sampled item is", "sampled items are")
+        notes = (*notes, f"{items_are} tied. A tie needs one more person; if there is none, skip its request.")
+    return evolve(result, next_step=result.next_step or when_met(unlabelled), notes=notes)
 
 
 def _budget_short(state: State, acceptance: Acceptance, learning: Phase | None) -> int:

@@ -20,8 +20,6 @@ from .metrics import RiskMetrics
 from .record import SelectiveRisk
 
 MOST_COHORT_NOTES = 3
-_CHANGED = {"declared": "The sample", "people": "People's labels, or their review,"}
-"""What made testing start over, by the round's cause."""
 
 
 def risk_results(state: State, standings: Sequence[CohortResult]) -> list[ContractResult]:
@@ -85,9 +83,6 @@ def _test_notes(state: State, lead: CohortResult, risk: SelectiveRisk, metrics: 
     if risk.over == "accepted" and (replaced := replaced_since(lead)):
         labels_were = count(replaced, "accepted label was", "accepted labels were")
         yield f"{labels_were} replaced by people's after the test, which covered them too."
-    if tied := int((state.people.tied & (lead.cohort.requests.counts > 0)).sum()):
-        items_are = count(tied, "sampled item is", "sampled items are")
-        yield f"{items_are} tied. A tie needs one more person; if there is none, skip its request."
     if (compared := metrics.steps_compared) is not None:
         yield f"{percent(round(compared, 3))} of the sampled steps were compared; the others went unchecked."
 
@@ -126,7 +121,7 @@ def _status(state: State, lead: CohortResult, which: int) -> tuple[ContractStatu
     if current.cause == "retry":
         return progress.status, f"The first plan proved nothing, so its labels now guide another. {progress.reason}"
     if state.journal.all(Look) and not state.journal.round.all(Look):
-        changed = _CHANGED.get(current.cause, "A source, prompt, schema or contract")
+        changed = "The sample" if current.cause == "declared" else "A source, prompt, schema or contract"
         return "stale", f"{changed} changed since the last test. {progress.reason}"
     return progress.status, progress.reason
 
