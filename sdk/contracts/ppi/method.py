@@ -175,9 +175,10 @@ class PPIMethod(Method[PPI]):
             intervals=rows,
             latest=self.timeline[-1] if contract.by else None,
         )
+        labels = metrics.sampled - missing if metrics.width else metrics.items  # only a census leaves no width
         finding = Finding(
             status="met",
-            detail=f"{metrics.headline(metrics.overall)}, from {metrics.sampled - missing:,} human labels.",
+            detail=f"{metrics.headline(metrics.overall)}, from {labels:,} human labels.",
             notes=tuple(_notes(missing, sum(reading.removed for reading in readings.values()))),
             metrics=to_data(metrics),
         )

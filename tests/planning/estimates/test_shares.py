@@ -109,6 +109,19 @@ def test_a_census_has_width_zero():
     assert row(result)["estimate"] == np.mean([item["truth"] == "positive" for item in ITEMS[:150]])
 
 
+def test_a_corpus_that_people_came_to_label_whole_counts_all_its_labels():
+    items = make_items(300, doubt=1.0, power=0)
+    truth = {item["id"]: item["truth"] for item in items}
+    contracts = [shares(max_width=0.3), SelectiveRisk("r", schema="sentiment", error=0.1)]
+    study = make_study(contracts=contracts, humans=Humans(overlap=1, review="off"))
+    study.add_items(items)
+    study.run()
+    crowd_answers(study, lambda item_id, person: truth[item_id])
+    result = outcome(study)
+    assert result.metrics["width"] == 0 and result.metrics["sampled"] < 300
+    assert "from 300 human labels" in result.detail
+
+
 def test_it_stays_within_the_budget_and_goes_on_when_that_is_raised(tmp_path):
     terms = {"location": tmp_path / "study.db", "contracts": [shares(max_width=0.06)]}
     with make_study(budgets=Budgets(human_labels=150), **terms) as study:
