@@ -10,7 +10,7 @@ from attrs import evolve, frozen
 from scipy.special import stdtr
 
 from ..core.arrays import Floats
-from .inputs import column, miss_rate, read_votes, require
+from .inputs import check, column, miss_rate, read_votes
 from .losses import Loss, Metric, loss_of
 
 LEAST_ITEMS, LEAST_PEOPLE = 30, 3
@@ -73,7 +73,7 @@ def alt_test(
     row was drawn for this test: then they count against the machine.
     """
     level, rows, distance = miss_rate(confidence), read_votes(votes), loss_of(loss)
-    require(0 <= epsilon < 1, f"epsilon must be at least 0 and below 1, not {epsilon!r}")
+    check(0 <= epsilon < 1, f"epsilon must be at least 0 and below 1, not {epsilon!r}")
     differences: dict[Hashable, list[int]] = defaultdict(list)
     missing = 0
     for row, label in zip(rows, column("machine", machine, len(rows)), strict=True):

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from scipy.special import rel_entr
 
 from ..core.arrays import Floats, Ints
-from .inputs import miss_rate, read_tallies, require
+from .inputs import check, miss_rate, read_tallies
 
 RESAMPLES = 4000
 SIMULATED_ITEMS = 4000
@@ -39,7 +39,7 @@ def distribution_distance(
     tail, generator = miss_rate(confidence) / 2, np.random.default_rng(seed)
     votes, odds = read_tallies(counts, probabilities)
     answered = votes.any(axis=1)
-    require(answered.any(), "no item has a vote")
+    check(answered.any(), "no item has a vote")
     tallies, odds = votes[answered].astype(np.int64), odds[answered]
     distances = np.where(odds.any(axis=1), jensen_shannon(tallies, odds), 1.0)
     missing, several = int((~answered).sum()), tallies[tallies.sum(1) > 1]

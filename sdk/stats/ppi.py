@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from ..core.arrays import Bools, Floats, Ints
 from ..core.errors import InputError
 from .design import Order, Sampling, weights
-from .inputs import column, miss_rate, numbers, require
+from .inputs import check, column, miss_rate, numbers
 from .survey import Estimate, Interval, Machine, Survey
 from .two_systems import TwoSystems, number_units
 
@@ -36,9 +36,9 @@ def ppi_prevalence(
     found = dict.fromkeys(label for label in (*people, *said) if label is not None)
     code = {label: index for index, label in enumerate(sorted(found, key=str) if classes is None else classes)}
     for label in found:
-        require(label in code, f"the label {label!r} is not among the classes")
-    require(code, "there are no labels")
-    require(len(set(map(str, code))) == len(code), "the labels mix numbers and text, such as 1 and '1'; use one type")
+        check(label in code, f"the label {label!r} is not among the classes")
+    check(code, "there are no labels")
+    check(len(set(map(str, code))) == len(code), "the labels mix numbers and text, such as 1 and '1'; use one type")
     truth, guess = (np.array([code.get(label, -1) for label in labels], np.int64) for labels in (people, said))
     model = Machine.of_labels(guess, np.eye(len(code)), _confidences(machine_confidence, len(people)))
     index, weight = _sample(truth >= 0, sampled, probability)
@@ -89,9 +89,9 @@ def ppi_difference(
     depend on its labels. See `ppi_prevalence` and `ppi_mean` for the other arguments.
     """
     names = column("system", system)
-    require(baseline != candidate, "baseline and candidate must differ")
+    check(baseline != candidate, "baseline and candidate must differ")
     for name in baseline, candidate:
-        require(name in names, f"no item's system is {name!r}")
+        check(name in names, f"no item's system is {name!r}")
     size, rows = len(names), np.flatnonzero([name in (baseline, candidate) for name in names])
     people, said, length = _outcomes(human, machine, size, label, span)
     is_candidate = np.array([name == candidate for name in names])[rows]
@@ -105,11 +105,11 @@ def ppi_difference(
     for row in rows[drawn[unit] & ~asked][:1].tolist():
         raise InputError(f"only part of the pair {pairs[row]!r} was drawn; draw whole pairs, or leave out `pair`")
     for name, side in (baseline, ~is_candidate), (candidate, is_candidate):
-        require((asked & side & ~np.isnan(seen)).any(), f"no sampled item of {name!r} has a human label")
+        check((asked & side & ~np.isnan(seen)).any(), f"no sampled item of {name!r} has a human label")
     chance = np.full(len(drawn), drawn.mean())
     if probability is not None:
         chance[unit] = given = numbers("probability", probability, size, 0, 1, blanks=False)[rows]
-        require(np.allclose(chance[unit], given), "the items of a pair must have one probability")
+        check(np.allclose(chance[unit], given), "the items of a pair must have one probability")
         _sample(drawn, None, chance)  # for its checks
     elif pair is None:
         chance[unit] = np.where(is_candidate, asked[is_candidate].mean(), asked[~is_candidate].mean())
@@ -126,9 +126,9 @@ def draw_sample(
 ) -> tuple[Ints, Floats]:
     """The indices of `size` items to label, drawn as a study draws them, and every item's inclusion probability."""
     said = column("machine", machine)
-    require(0 < size <= len(said), f"size must be from 1 to the {len(said):,} items, not {size}")
-    require(sampling in ("uniform", "stratified", "uncertainty"), "sampling is uniform, stratified or uncertainty")
-    require(sampling != "uncertainty" or machine_confidence is not None, "uncertainty needs machine_confidence")
+    check(0 < size <= len(said), f"size must be from 1 to the {len(said):,} items, not {size}")
+    check(sampling in ("uniform", "stratified", "uncertainty"), "sampling is uniform, stratified or uncertainty")
+    check(sampling != "uncertainty" or machine_confidence is not None, "uncertainty needs machine_confidence")
     code = {None: -1}
     label = np.array([code.setdefault(value, len(code) - 1) for value in said], np.int64)
     weight = weights(sampling, label, _confidences(machine_confidence, len(said)) * (label >= 0))
@@ -152,7 +152,7 @@ def ppi_textbook(
     y = numbers("human", human, None, -1e150, 1e150, blanks=False)
     f = numbers("machine", machine, len(y), -1e150, 1e150, blanks=False)
     rest = numbers("machine_unlabelled", machine_unlabelled, None, -1e150, 1e150, blanks=False)
-    require(len(y) and len(rest), "it needs some labelled and some unlabelled items")
+    check(len(y) and len(rest), "it needs some labelled and some unlabelled items")
     if weight is None:
         spread = (1 + len(y) / len(rest)) * np.var(np.append(f, rest), ddof=1)
         weight = float(np.clip(np.mean((y - y.mean()) * (f - f.mean())) / spread, 0, 1)) if spread > 1e-24 else 0.0
@@ -168,11 +168,11 @@ def _outcomes(
     """Both columns as outcomes from 0 to 1 with NaN for a blank, and the length of the scale that they came from."""
     if label is not None:
         columns = column("human", human, size), column("machine", machine, size)
-        require(any(label in values for values in columns), f"neither people nor the machine gave the label {label!r}")
+        check(any(label in values for values in columns), f"neither people nor the machine gave the label {label!r}")
         people, said = (np.array([np.nan if v is None else v == label for v in values], float) for values in columns)
         return people, said, 1.0
     low, high = span
-    require(0 < high - low < np.inf, f"span must be the least and the greatest score, not {span!r}")
+    check(0 < high - low < np.inf, f"span must be the least and the greatest score, not {span!r}")
     people = (numbers("human", human, size, low, high, blanks=True) - low) / (high - low)
     said = (numbers("machine", machine, len(people), -np.inf, np.inf, blanks=True) - low) / (high - low)
     return people, said.clip(0, 1), high - low
@@ -190,12 +190,12 @@ def _sample(
     """The drawn items, and every item's inclusion probability."""
     size = len(labelled)
     drawn = labelled if sampled is None else numbers("sampled", sampled, size, 0, 1, blanks=False) > 0
-    require((drawn & labelled).any(), "no sampled item has a human label")
+    check((drawn & labelled).any(), "no sampled item has a human label")
     if probability is None:
         return np.flatnonzero(drawn), np.full(size, drawn.mean())
     chance = numbers("probability", probability, size, 0, 1, blanks=False)
-    require(chance.all(), f"probability[{chance.argmin()}] is 0, but every item must have had a chance to be drawn")
-    require(
+    check(chance.all(), f"probability[{chance.argmin()}] is 0, but every item must have had a chance to be drawn")
+    check(
         abs(chance.sum() - drawn.sum()) <= 6 * np.sqrt(chance.sum()) + 6,
         f"the probabilities add up to {chance.sum():,.1f} items, but {drawn.sum():,} were drawn",
     )
