@@ -9,7 +9,6 @@ from ..planning.journal import Round
 from ..planning.rounds import declare_sample
 from ..planning.state import State
 from .facts import load, save_journal
-from .items import load_corpus
 from .ledger import Ledger
 
 REFUSAL_LEVEL = 0.001
@@ -17,7 +16,7 @@ REFUSAL_LEVEL = 0.001
 
 
 def declare(ledger: Ledger, schema: str, positions: Sequence[int]) -> None:
-    loaded = load(ledger, ledger.definition.schema(schema), load_corpus(ledger))
+    loaded = load(ledger, ledger.definition.schema(schema))
     state, positions = loaded.state, sorted(set(positions))
     if any(entry.declared == tuple(positions) for entry in state.journal.all(Round)):
         return

@@ -25,7 +25,7 @@ from ..planning.values import StoredValues
 from .annotators import list_annotators
 from .blocks import stored_probabilities
 from .fact_cache import FactCache, current_facts, keep_facts
-from .items import rows_at
+from .items import load_corpus, rows_at
 from .ledger import Ledger, dumps, mine
 from .requests import view
 from .tables import answers, item_keys, journal, losses, requests
@@ -51,7 +51,9 @@ class Loaded:
         return self.state.journal[len(self.facts.journal) :]
 
 
-def load(ledger: Ledger, schema: Schema, corpus: Corpus) -> Loaded:
+def load(ledger: Ledger, schema: Schema, corpus: Corpus | None = None) -> Loaded:
+    """A caller that loads several schemas gives the `corpus`, so that it is read once."""
+    corpus = load_corpus(ledger) if corpus is None else corpus
     cache = current_facts(ledger, schema)
     facts = SchemaFacts(
         predicted=cache.predicted,

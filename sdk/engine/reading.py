@@ -12,7 +12,7 @@ from ..planning.learning import is_learning, learner_of
 from ..planning.state import lowest
 from ..stats.exact import is_wrong
 from .facts import Loaded, load, load_requests
-from .items import load_corpus, rows_at
+from .items import rows_at
 from .ledger import Ledger, dumps
 from .requests import view
 from .summary import FIRST_ACCEPTED, read_column
@@ -22,7 +22,7 @@ MOST_STORED_ANSWERS = 1000
 
 
 def mistakes(ledger: Ledger, schema: Schema) -> list[Mistake]:
-    loaded = load(ledger, schema, load_corpus(ledger))
+    loaded = load(ledger, schema)
     state, values, found = loaded.state, loaded.values, []
     tolerance = ledger.definition.tolerance(schema)
     positions = state.one_of_each(np.flatnonzero(state.dev & state.corpus.live & state.people.labelled)).tolist()
@@ -49,7 +49,7 @@ def mistakes(ledger: Ledger, schema: Schema) -> list[Mistake]:
 
 
 def dev_set(ledger: Ledger, schema: Schema) -> DevSet:
-    loaded = load(ledger, schema, load_corpus(ledger))
+    loaded = load(ledger, schema)
     state, values, tiers = loaded.state, loaded.values, ledger.definition.tiers.get(schema.name, ())
     learner = learner_of(state) if is_learning(state) else None
     answered = np.all([tier.known for index, tier in enumerate(state.tiers) if index != learner], axis=0)
@@ -71,7 +71,7 @@ def dev_set(ledger: Ledger, schema: Schema) -> DevSet:
 
 
 def stored_answers(ledger: Ledger, schema: Schema, tier: int, limit: int, dev_only: bool) -> StoredAnswers:
-    state = load(ledger, schema, load_corpus(ledger)).state
+    state = load(ledger, schema).state
     if not 0 <= tier < len(state.tiers):
         raise InputError(f"schema {schema.name!r} has no tier {tier}")
     answers = state.tiers[tier]
@@ -88,7 +88,7 @@ def stored_answers(ledger: Ledger, schema: Schema, tier: int, limit: int, dev_on
 
 
 def examples(ledger: Ledger, schema: Schema, dev_only: bool, machine: bool) -> list[Example]:
-    loaded = load(ledger, schema, load_corpus(ledger))
+    loaded = load(ledger, schema)
     state, tested = loaded.state, _tested(ledger, loaded)
     dev, found = state.dev, dict[int, tuple[Value, ExampleOrigin]]()
     for position, labels in loaded.values.labels.items():

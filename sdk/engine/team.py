@@ -14,7 +14,7 @@ from ..planning.state import State
 from .annotators import name_key, names
 from .facts import load
 from .gold import add_standing_requests
-from .items import latest, load_corpus, rows_at
+from .items import latest, rows_at
 from .ledger import Ledger, mine
 from .outside import store_labels
 from .requests import view
@@ -67,4 +67,4 @@ def set_excluded(ledger: Ledger, annotator: str, excluded: bool) -> int:
 
 
 def _state(ledger: Ledger, schema: Schema) -> State:
-    return load(ledger, schema, load_corpus(ledger)).state
+    return load(ledger, schema).state

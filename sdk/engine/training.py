@@ -16,7 +16,7 @@ from ..planning.learning import is_learning, note_fit, training_of
 from ..planning.rounds import round_key
 from .blocks import answers_to, as_predictions, block_probabilities, blocks_between
 from .facts import Loaded, load, save_journal
-from .items import load_corpus, rows_at
+from .items import rows_at
 from .ledger import Ledger
 from .planner import budget_left
 from .predictions import outdate_learner
@@ -53,7 +53,7 @@ def advice(ledger: Ledger, schema: Schema, positions: Sequence[int]) -> list[Pre
 def _load(ledger: Ledger, schema: Schema) -> Loaded:
     if learner_index(ledger.definition.tiers.get(schema.name, ())) is None:
         raise ConflictError(f"schema {schema.name!r} has no learner")
-    loaded = load(ledger, schema, load_corpus(ledger))
+    loaded = load(ledger, schema)
     loaded.state.budget_left = budget_left(ledger, schema.name)
     return loaded
 
