@@ -223,6 +223,11 @@ class Tier:
     details: dict[str, str] = field(factory=dict)
     """What the certificate says of it, such as the model's name."""
 
+    @property
+    def code_version(self) -> str:
+        """Without the suffix that a study adds when it finds a function's model file replaced."""
+        return self.version.partition("+")[0]
+
 
 @frozen(kw_only=True)
 class Definition:

@@ -199,7 +199,7 @@ class _Sink:
 
 def _bare(tier: Tier) -> Tier:
     """Without the suffix that a study gives a learner, or a function whose model file was replaced."""
-    return Tier(name=tier.name, kind=tier.kind, version=tier.version.partition("+")[0])
+    return Tier(name=tier.name, kind=tier.kind, version=tier.code_version)
 
 
 def _check_versions(path: object, saved: Iterable[Tier], given: Iterable[Tier]) -> None:

@@ -14,7 +14,7 @@ from typing import TypeAlias
 import orjson
 from attrs import evolve
 
-from ..core.definition import Definition, Tier, Value
+from ..core.definition import Definition, Value
 from ..core.digest import digest
 from ..core.engine import Engine
 from ..core.errors import InputError, SourceError
@@ -45,7 +45,7 @@ def with_stored_suffixes(definition: Definition, stored: Definition | None) -> D
     tiers = {}
     for schema, chain in definition.tiers.items():
         earlier = stored.tiers.get(schema, ()) if stored else ()
-        versions = {(tier.name, _code_version(tier)): tier.version for tier in earlier}
+        versions = {(tier.name, tier.code_version): tier.version for tier in earlier}
         tiers[schema] = with_learner_bound(
             [evolve(t, version=versions.get((t.name, t.version), t.version)) for t in chain]
         )
@@ -71,13 +71,9 @@ def with_replaced_models(
             with asking(source) as ask:
                 fresh = _changed_replies(partial(_replies, ask, source.pace.batch_size, task), task, answers)
             if fresh:
-                renewed = evolve(tier, version=f"{_code_version(tier)}+{digest(tier.version, fresh)[:8]}")
+                renewed = evolve(tier, version=f"{tier.code_version}+{digest(tier.version, fresh)[:8]}")
                 tiers[schema] = with_learner_bound([renewed if other == tier else other for other in tiers[schema]])
     return evolve(definition, tiers=tiers)
-
-
-def _code_version(tier: Tier) -> str:
-    return tier.version.partition("+")[0]
 
 
 def is_free_and_unversioned(source: Source) -> bool:
