@@ -2,7 +2,9 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection, Iterator, Mapping
-from typing import NamedTuple
+from functools import partial
+from itertools import compress
+from typing import Any, NamedTuple
 
 import orjson
 from attrs import frozen
@@ -59,10 +61,12 @@ class Feed:
         return self.batches(self.engine.items(position, NEARBY), 1, None)
 
     def batches(self, page: WorkPage, size: int, keep: Callable[[int, str], bool] | None) -> Iterator[WorkBatch]:
-        kept = [index for index in range(len(page.ids)) if not keep or keep(page.positions[index], page.ids[index])]
-        whole_rows = self.tier.stamp is not None
-        for start in range(0, len(kept), size):
-            indices = kept[start : start + size]
-            rows = ((page.ids[index], orjson.loads(page.rows[index])) for index in indices)
-            items = [Item(id, row) if whole_rows else visible(id, row, self.fields) for id, row in rows]
-            yield WorkBatch([page.positions[index] for index in indices], items)
+        positions, ids, texts = page.positions, page.ids, page.rows
+        if keep:
+            is_kept = list(map(keep, positions, ids))
+            positions = list(compress(positions, is_kept))
+            ids, texts = list(compress(ids, is_kept)), list(compress(texts, is_kept))
+        item_of: Callable[[str, Any], Item] = partial(visible, fields=self.fields) if self.tier.stamp is None else Item
+        for start in range(0, len(ids), size):
+            part = slice(start, start + size)
+            yield WorkBatch(positions[part], list(map(item_of, ids[part], map(orjson.loads, texts[part]))))

@@ -45,7 +45,7 @@ def name_key(name: str) -> str:
 
 
 def names(ledger: Ledger) -> set[str]:
-    return set(ledger.run(_NAMES).scalars())
+    return {name for (name,) in ledger.run_plainly(_NAMES)}
 
 
 def list_annotators(ledger: Ledger) -> list[Annotator]:
@@ -55,7 +55,7 @@ def list_annotators(ledger: Ledger) -> list[Annotator]:
 
 def credit(ledger: Ledger, labels: Mapping[str, int]) -> None:
     for name, count in labels.items():
-        if not ledger.run(_CREDIT, who=name, more=count).rowcount:
+        if not ledger.run_plainly(_CREDIT, who=name, more=count).rowcount:
             ledger.insert(annotators, "name profile labels", [(name, "{}", count)])
 
 

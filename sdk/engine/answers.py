@@ -62,7 +62,7 @@ class AnswerBatch:
             by_schema[schema].append(position)
         for schema, positions in by_schema.items():
             self.counts[schema] = load_counts(ledger, schema)
-            found = (ledger.run(_REPLIES, in_schema=schema, positions=some).all() for some in chunks(positions))
+            found = (ledger.run_plainly(_REPLIES, in_schema=schema, positions=some) for some in chunks(positions))
             for position, *reply, _ in sorted((row for rows in found for row in rows), key=lambda row: row.id):
                 self.replies[schema, position].append(Reply(*reply))
 

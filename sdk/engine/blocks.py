@@ -15,7 +15,7 @@ from ..core.definition import Tier
 from ..core.records import Predictions
 from ..planning.pins import RetiredSpan, SourceVersion
 from ..planning.predicted import PredictionBlock, Probabilities
-from .ledger import Ledger, mine
+from .ledger import OF_SOURCE, Ledger
 from .tables import predictions
 from .twins import load_twins
 
@@ -26,7 +26,6 @@ NEARBY = 2000
 LABEL_BYTES = 2_000_000
 
 _C = predictions.c
-OF_SOURCE = mine(predictions, schema=True) & (_C.source == bindparam("source")) & (_C.version == bindparam("version"))
 _BLOCKS = select(*_C["id", "stamp", "revision", "positions", "codes", "labels", "confidences", "usd"])
 _ALL = _BLOCKS.where(OF_SOURCE)
 _START, _END = bindparam("start", type_=_C.last.type), bindparam("end", type_=_C.last.type)

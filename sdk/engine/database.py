@@ -2,28 +2,24 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
-from functools import cache
-from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Executable, StaticPool, Table, create_engine, event, make_url, select
-from sqlalchemy.dialects import sqlite
-from sqlalchemy.exc import ArgumentError, DatabaseError, DataError, DBAPIError, IntegrityError, ProgrammingError
+from sqlalchemy import URL, Connection, StaticPool, create_engine, event, make_url, select
+from sqlalchemy.exc import ArgumentError, DatabaseError, DataError, IntegrityError, ProgrammingError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from ..core.errors import InputError, NotFoundError, StoreError
 from ..core.extras import require
 from . import tables
+from .driver import on_sqlite
 from .filesystem import is_local
 
 BUSY_SECONDS = 60.0
 MIGRATIONS = Path(__file__).parent / "migrations"
-_MOST_PARAMETERS = 999
-"""In one statement of any SQLite."""
 _NOT_PERMITTED = ("42501", "3F000")
 """PostgreSQL's codes for a missing privilege, and for a search path with no usable schema."""
 _ADVICE = {
@@ -127,7 +123,8 @@ class Database:
         alone = self.sqlite and (write or self.path is None)
         with self._lock if alone else nullcontext(), self._engine.connect() as connection:
             if self.sqlite:
-                connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+                connection.begin()
+                on_sqlite(connection, "BEGIN IMMEDIATE" if write else "BEGIN", ())
             elif not write:
                 connection.execution_options(isolation_level="REPEATABLE READ")
             yield connection
@@ -181,61 +178,6 @@ def upgrade(connection: Connection) -> None:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     upgrade(config, "head")
-
-
-def insert_many(connection: Connection, table: Table, names: Sequence[str], rows: Sequence[tuple[Any, ...]]) -> None:
-    """Insert plain tuples at the driver's own speed."""
-    if not rows:
-        return
-    target = f"{table.name} ({', '.join(map(connection.dialect.identifier_preparer.quote, names))})"
-    if connection.dialect.name == "sqlite":
-        _insert_into_sqlite(connection, target, rows)
-    elif len(rows) < 100:
-        connection.exec_driver_sql(f"INSERT INTO {target} VALUES ({', '.join(['%s'] * len(names))})", list(rows))
-    else:
-        cursor: Any = connection.connection.cursor()
-        try:
-            with cursor, cursor.copy(f"COPY {target} FROM STDIN") as copy:
-                for row in rows:
-                    copy.write_row(row)
-        except connection.dialect.loaded_dbapi.Error as error:
-            kind = DataError if isinstance(error, connection.dialect.loaded_dbapi.DataError) else DatabaseError
-            raise kind(None, None, error) from error
-
-
-def _insert_into_sqlite(connection: Connection, target: str, rows: Sequence[tuple[Any, ...]]) -> None:
-    """A statement of many rows costs less than a statement for each. Two sizes keep the prepared statements few."""
-    marks, step = f"({', '.join('?' * len(rows[0]))})", _MOST_PARAMETERS // len(rows[0])
-    whole = len(rows) - len(rows) % step
-    if groups := [tuple(chain.from_iterable(rows[start : start + step])) for start in range(0, whole, step)]:
-        _on_sqlite(connection, f"INSERT INTO {target} VALUES {', '.join([marks] * step)}", groups, many=True)
-    _on_sqlite(connection, f"INSERT INTO {target} VALUES {marks}", rows[whole:], many=True)
-
-
-def execute_plainly(connection: Connection, statement: Executable, parameters: Mapping[str, Any]) -> Any:
-    """For the small statements of every call, whose values need no conversion. It gives rows and a `rowcount`.
-
-    On SQLite it goes straight to the driver, since SQLAlchemy's own work is most of such a statement's cost.
-    """
-    if connection.dialect.name != "sqlite":
-        return connection.execute(statement, parameters)
-    sql, names = _compiled(statement, tuple(parameters))
-    return _on_sqlite(connection, sql, [parameters[name] for name in names])
-
-
-@cache
-def _compiled(statement: Any, given: tuple[str, ...]) -> tuple[str, Sequence[str]]:
-    compiled = statement.compile(dialect=sqlite.dialect(), column_keys=list(given))
-    return compiled.string, compiled.positiontup
-
-
-def _on_sqlite(connection: Connection, sql: str, parameters: Sequence[Any], many: bool = False) -> sqlite3.Cursor:
-    driver: Any = connection.connection.driver_connection
-    try:
-        cursor: sqlite3.Cursor = (driver.executemany if many else driver.execute)(sql, parameters)
-    except sqlite3.Error as error:
-        raise DBAPIError.instance(sql, None, error, sqlite3.Error) from error
-    return cursor
 
 
 def _configure(connection: Any, _: object) -> None:

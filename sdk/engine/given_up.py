@@ -1,13 +1,13 @@
 """Items that a source kept failing on. Their abstentions are stored in marked blocks, which a retry may replace."""
 
-import numpy as np
+from struct import unpack
+
 import orjson
 from sqlalchemy import BindParameter, bindparam, select
 
 from ..core.definition import Tier
 from ..core.records import GivenUp
-from .blocks import OF_SOURCE
-from .ledger import Ledger, chunks, mine
+from .ledger import OF_SOURCE, Ledger, chunks, mine
 from .tables import answers, items, predictions
 
 _MARKED = select(predictions.c.schema, predictions.c.source, predictions.c.version).distinct()
@@ -59,7 +59,7 @@ def still_given_up(ledger: Ledger, schema: str, tier: Tier) -> dict[int, tuple[s
     blocks = ledger.run(_BLOCKS, in_schema=schema, source=tier.name, version=tier.version).all()
     found: dict[int, tuple[str, str]] = {}
     for content, mark, block in blocks:
-        positions = np.frombuffer(content, "<i4").tolist()
+        positions = unpack(f"<{len(content) // 4}i", content)
         if mark:
             notes = ledger.run(_NOTES, block=block).scalar()
             causes = orjson.loads(notes) if notes else [None] * len(positions)

@@ -18,7 +18,7 @@ from ..core.words import count
 from ..planning.random_keys import id_hashes, renew_hashes
 from ..planning.state import Corpus
 from ..tables import find_column, to_text
-from .database import insert_many
+from .driver import insert_many
 from .edits import Edits
 from .ledger import Ledger, chunks, mine
 from .outside import store_labels
@@ -30,7 +30,6 @@ from .twins import load_pairs, load_twins, store_checksums
 PAGE_BYTES = 8_000_000
 """A page of items ends once its rows hold about this much."""
 
-_COLUMNS = ("study", "position", "id", "row", "media", "previous", "added", "removed")
 _BY_ID = (
     select(items.c.id, items.c.position, items.c.removed, items.c.row, items.c.media)
     .where(mine(items), items.c.id.in_(bindparam("ids", expanding=True)))
@@ -247,15 +246,27 @@ def _sort_out(
 
 
 @bulk()
-def _insert(ledger: Ledger, ids: Sequence[str], *others: Sequence[Any]) -> None:
-    """The other columns are the rows, the digests of their files and the positions of their last versions."""
+def _insert(
+    ledger: Ledger, ids: Sequence[str], rows: Sequence[str], media: Sequence[str | None], previous: Sequence[int]
+) -> None:
+    """`media` has the digests of the items' files, and `previous` the positions of their last versions."""
     if not ids:
         return
     first, tick = ledger.head.positions, ledger.tick()
-    columns = zip(repeat(ledger.study), range(first, first + len(ids)), ids, *others, repeat(tick), repeat(0))
-    insert_many(ledger.connection, items, _COLUMNS, list(columns))
+    columns: dict[str, Iterable[Any]] = {
+        "study": repeat(ledger.study),
+        "position": range(first, first + len(ids)),
+        "id": ids,
+        "row": rows,
+        "previous": previous,
+        "added": repeat(tick),
+        "removed": repeat(0),
+    }
+    if any(media):  # SQLite's driver is slow to bind None
+        columns["media"] = media
+    insert_many(ledger.connection, items, list(columns), list(zip(*columns.values(), strict=False)))
     ledger.insert(item_keys, "first hashes", [(first, id_hashes(ids).tobytes())])
-    store_checksums(ledger, first, others[0], others[1])
+    store_checksums(ledger, first, rows, media)
     ledger.head.positions += len(ids)
     ledger.head.items += len(ids)
 

@@ -12,7 +12,7 @@ from ..core.definition import Definition
 from ..core.evidence import Exclusion, excluded_by
 from ..core.pieces import pieces
 from . import tables
-from .database import execute_plainly, insert_many
+from .driver import execute_plainly, insert_many
 
 T = TypeVar("T")
 
@@ -144,6 +144,14 @@ def mine(table: Table | Any, schema: bool = False) -> ColumnElement[bool]:
     return and_(condition, table.c.schema == bindparam("in_schema")) if schema else and_(condition)
 
 
+OF_SOURCE = and_(
+    mine(tables.predictions, schema=True),
+    tables.predictions.c.source == bindparam("source"),
+    tables.predictions.c.version == bindparam("version"),
+)
+"""Selects the predictions of one version of a source."""
+
+
 def chunks(values: Sequence[T], size: int = 5000) -> Iterator[Sequence[T]]:
     """Pieces small enough for one IN list."""
     return pieces(values, size)
@@ -155,7 +163,7 @@ def dumps(value: object) -> str:
 
 def load_study(connection: Connection, name: str, lock: bool) -> Any:
     """The study's row. Every writer locks it first, so a study's writes happen one after another."""
-    return connection.execute(_LOCK if lock else _LOAD, {"name": name}).first()
+    return next(iter(execute_plainly(connection, _LOCK if lock else _LOAD, {"name": name}).fetchall()), None)
 
 
 class Ledger:
@@ -194,7 +202,7 @@ class Ledger:
         return self.connection.execute(statement, {"in_study": self.study, **parameters})
 
     def run_plainly(self, statement: Executable, **parameters: Any) -> Any:
-        """As `run`, at a fraction of its cost, for a module's constant statement with plain values and plain rows."""
+        """As `run`, at a fraction of its cost, for a module's constant statement with plain values."""
         return execute_plainly(self.connection, statement, {"in_study": self.study, **parameters})
 
     def insert(self, table: Table, names: str, rows: Sequence[tuple[Any, ...]]) -> None:

@@ -10,10 +10,10 @@ from ..core.errors import ConflictError, InputError
 from ..core.learning import LEARNER
 from ..core.records import Predictions, Results, WorkPage
 from ..planning.predicted import PredictionBlock
-from .blocks import OF_SOURCE, answers_to, blocks_between
+from .blocks import answers_to, blocks_between
 from .given_up import still_given_up
 from .items import live_page, page_at
-from .ledger import Ledger, dumps
+from .ledger import OF_SOURCE, Ledger, dumps
 from .summary import read_column
 from .tables import predictions
 

@@ -89,7 +89,7 @@ def find_requests(ledger: Ledger, ids: Sequence[str]) -> dict[str, Any]:
     tidy = {given: given.strip().lower() for given in ids}
     parts = (text.split("-") for text in tidy.values())
     serials = sorted({int(p[1]) for p in parts if len(p) == 3 and p[1].isdecimal() and len(p[1]) < 10})
-    rows = (row for some in chunks(serials) for row in ledger.run(_BY_SERIAL, serials=some).all())
+    rows = (row for some in chunks(serials) for row in ledger.run_plainly(_BY_SERIAL, serials=some).fetchall())
     found = {request_id(ledger.seed, row.serial, row.id): row for row in rows}
     return {given: found[text] for given, text in tidy.items() if text in found}
 
@@ -173,7 +173,7 @@ def _hand_out(ledger: Ledger, rows: Sequence[Any], holder: str | None) -> list[R
 
 def change_requests(ledger: Ledger, serials: Sequence[int], **values: Any) -> None:
     for some in chunks(serials):
-        ledger.run(_CHANGE, serials=some, **values)
+        ledger.run_plainly(_CHANGE, serials=some, **values)
 
 
 def close_requests(ledger: Ledger, positions: Sequence[int]) -> None:

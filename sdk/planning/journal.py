@@ -133,6 +133,6 @@ def anonymous_fact(fact: JournalFact, aliases: Mapping[str, str]) -> JournalFact
 
 @cache
 def _entry_type(tag: str) -> type[Entry]:
-    for record in kinds(Contract).values():
+    for record in () if tag in kinds(Entry) else kinds(Contract).values():
         record.implementation()  # which defines the kind's own entries
     return kinds(Entry)[tag]

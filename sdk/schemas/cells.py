@@ -23,6 +23,8 @@ _RESERVED = re.compile(rf"[;\n\r]|^\[|^(\?|{NOTHING})$", re.IGNORECASE)
 
 def number(raw: object) -> float:
     """A finite number, given as one or as text with a decimal point."""
+    if type(raw) is float and abs(raw) <= MAX_MAGNITUDE:
+        return raw + 0.0
     written = isinstance(raw, str) and _NUMBER.fullmatch(raw.strip())
     if not (written or isinstance(raw, Real | Decimal)) or isinstance(raw, bool) or raw != raw:
         raise InputError(f"{reprlib.repr(raw)} is not a number")

@@ -194,11 +194,14 @@ def _dollars(cell: Any) -> float:
 
 def _column(rows: Sequence[Row], name: str) -> list[Any]:
     """Each row's cell. The spelling that one row has is tried first on the next."""
+    head, _, rest = name.partition(".")
+    with suppress(KeyError, TypeError):  # mostly it is spelled as given
+        return [row[name] if name in row else row[head][rest] for row in rows]
     cells = []
     spelling = name
     for row in rows:
         if spelling not in row:
-            spelling = (None if name.partition(".")[0] in row else find_column(name, row)) or name
+            spelling = (None if head in row else find_column(name, row)) or name
         cells.append(row[spelling] if spelling in row else _at_path(row, name))
     return cells
 

@@ -75,7 +75,9 @@ class Table:
 
     def __iter__(self) -> Iterator[Row]:
         try:
-            yield from self._file(self.path) if self.path else self._named(enumerate(_objects(self._data), 1))
+            yield from (
+                self._file(self.path) if self.path else self._named(enumerate(map(_copy, _objects(self._data)), 1))
+            )
         except UnicodeError as error:
             if not self.path:
                 raise
@@ -139,12 +141,14 @@ class Table:
     def _named(self, objects: Iterable[tuple[int, Any]]) -> Iterator[Row]:
         keys: list[Any] = []
         names: list[str] = []
+        is_named = True
         for number, row in objects:
-            if type(row) is not dict and not isinstance(row, Mapping):
+            if type(row) is not dict:
                 raise InputError(f'{self.place(number)} must be an object such as {{"text": ...}}, not {row!r:.40}')
             if (found := list(row)) != keys:
                 keys, names = found, column_names(found, self._expect, self.place(number))
-            yield number, dict(row) if names == keys else dict(zip(names, row.values(), strict=True))
+                is_named = names == keys
+            yield number, row if is_named else dict(zip(names, row.values(), strict=True))
 
 
 def format_of(path: Path) -> str:
@@ -184,6 +188,11 @@ def _objects(data: Any) -> Iterator[Any]:
         yield from data
     else:
         raise InputError(f"expected a path, a data frame or a list of dicts, not a {type(data).__name__}")
+
+
+def _copy(row: Any) -> Any:
+    """Readers change their rows, and must leave the user's as they are."""
+    return dict(row) if isinstance(row, Mapping) else row
 
 
 def _around(error: UnicodeError) -> str:

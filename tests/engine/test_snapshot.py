@@ -1,5 +1,6 @@
 from contextlib import suppress
 
+from labelproof.reports.rows import label_pages
 from tests.studies import answer_all, make_items, make_study
 
 
@@ -10,7 +11,8 @@ def test_a_snapshot_holds_what_the_separate_calls_give(location):
     study.remove_items("i7")
     assert not study.engine.snapshot(reveal=False).labels
     snapshot = study.engine.snapshot()
-    assert snapshot.labels == study.engine.labels().labels
+    paged = [label for page in label_pages(study.engine, snapshot) for label in page.labels_of()]
+    assert paged == list(study.engine.labels().labels_of())
     assert (snapshot.status, snapshot.evidence) == (study.status(), study.engine.evidence())
 
 
