@@ -1,10 +1,12 @@
 """`late_items="monitor"` through a real study."""
 
 import re
+from functools import partial
 
 import pytest
 from attrs import evolve
 
+from benchmarks import streams
 from labelproof import PPI, Budgets, Cascade, Choice, DefinitionError, Humans, Recall, SelectiveRisk
 from labelproof.sources import Recorded
 from tests.daily import Daily
@@ -62,6 +64,17 @@ def test_a_stream_with_skipped_items_says_that_they_lack_a_label():
     daily.study.remove_items([request.item_id for request in skipped])
     daily.study.run()
     assert daily.result.next_step.startswith("Nothing more")
+
+
+@pytest.mark.slow
+def test_reviews_that_find_no_errors_stop_and_leave_certified_labels_certified():
+    """From day 30 on, half of the surest answers are wrong, where no review looks."""
+    stream, certified = streams.Stream(["a", "b"], 0.1, seed=4), []
+    stream.begin(streams.made_up(stream, 300, lambda rank: 0.03 + 0 * rank))
+    for day in range(0, 170, 10):
+        stream.day(streams.made_up(stream, 500, partial(streams.HARD_CASES["only where it is surest"], day)))
+        certified.append(stream.figures["certified"])
+    assert certified[-1] > 0.9 * max(certified) > 1000
 
 
 def test_skipped_audits_count_as_errors():

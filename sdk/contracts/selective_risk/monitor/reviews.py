@@ -10,6 +10,8 @@ from .stream import Stream
 
 WORTHWHILE = 0.5
 """Unasked, a review must free at least this share of the budget that the most doubtful recent label took."""
+_PRIOR_ERRORS = 10
+"""Before any review, the chances count as borne out by so many errors."""
 
 
 def open_reviews(stream: Stream) -> Ints:
@@ -59,14 +61,35 @@ def _choose(claim: RunningClaim, prefix: int, must_settle: bool) -> Ints:
     pool = claim.delivered[claim.delivered < end]
     positions = stream.accepted.positions[pool]
     pool = pool[state.corpus.live[positions] & (state.people.skipped[positions] == 0)]
-    gains = _chances(claim, pool) - claim.target.error * (not claim.target.over_dataset)
+    chances, cost = _chances(claim, pool), claim.target.error * (not claim.target.over_dataset)
+    gains = chances * _found_over_expected(claim) - cost
     order = np.argsort(-gains, kind="stable")
+    is_certified = pool[order] < prefix
+    order = order[~is_certified | (is_certified.cumsum() <= _spare_labels(claim, prefix))]
     count = int(np.searchsorted(np.maximum(gains[order], 0).cumsum(), short + short**0.5)) + 1
     if must_settle:
         uncovered = pool[pool >= prefix]
         return np.asarray(pool[order[:count]] if count < len(uncovered) else uncovered)
-    is_worthwhile = count < len(pool) and gains[order[count]] > WORTHWHILE * gains[-500:].max()
+    is_worthwhile = count < len(order) and gains[order[count]] > WORTHWHILE * (chances[-500:].max() - cost)
     return np.asarray(pool[order[: count * is_worthwhile]])
+
+
+def _found_over_expected(claim: RunningClaim) -> float:
+    """Where earlier reviews found fewer errors than the chances promised, so will the next."""
+    stream = claim.stream
+    reviewed = np.flatnonzero(claim.inside & ~stream.accepted.audited & ~stream.delivered)
+    losses = stream.losses(reviewed)
+    is_in = ~np.isnan(losses)
+    found, expected = claim.target.wrong(losses[is_in]).sum(), _chances(claim, reviewed[is_in]).sum()
+    return min(1.0, float((found + _PRIOR_ERRORS) / (expected + _PRIOR_ERRORS)))
+
+
+def _spare_labels(claim: RunningClaim, prefix: int) -> int:
+    """How many certified labels people may replace and leave the others certified, even if all of those were right."""
+    if claim.target.over_dataset:
+        return prefix
+    end = np.array([prefix])
+    return int(claim.counted(end)[0] - np.ceil(claim.most_wrong(end)[0] / claim.target.error))
 
 
 def _chances(claim: RunningClaim, pool: Ints) -> Floats:
