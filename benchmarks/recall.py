@@ -1,6 +1,6 @@
 """The items that people read to find a rare class, beside BARGAIN, and how often `recall` and `precision` are false.
 
-    python -m benchmarks.recall [peers] [validity] [screening] [--runs 100]
+    python -m benchmarks.recall [peers] [validity] [removals] [screening] [--runs 100]
 
 It exits with 1 if a figure is worse than the documented one. LABELPROOF_DATA is the folder of public data sets; the
 peer's figures are read from ../peers/recall.csv beside it.
@@ -9,6 +9,7 @@ peer's figures are read from ../peers/recall.csv beside it.
 import argparse
 import csv
 import gzip
+import re
 import sys
 from statistics import fmean, geometric_mean
 
@@ -17,9 +18,12 @@ import numpy as np
 from benchmarks.labels import check, columns, data
 from labelproof import Cascade, Choice, Humans, Precision, Recall, SelectiveRisk, Study
 from labelproof.sources import Learner, Recorded
+from labelproof.stats.exact import is_above
 from tests.rare import LABELS, final_shares, rare_items
 
 LEAST_RATIO = 1.05
+MOST_SCREENED = {0.9: 1250, 0.95: 1600}
+"""By recall: the documented abstracts read, with room for the spread of a few seeds."""
 ON = {"schema": "kind", "label": "toxic"}
 FOUND, RIGHT = Recall("found", at_least=0.9, **ON), Precision("right", at_least=0.9, **ON)
 
@@ -113,24 +117,52 @@ def validity(runs):
     return [check(f"most often false: {max(*rates, false):.1%}", max(*rates, false) <= 0.1)]
 
 
+def removals(runs):
+    """A user removes found items after seeing the result, a twentieth at a time, and stops if the recall is missed.
+
+    No real user knows the truth like that. The weaker share that the claim then names must hold even so.
+    """
+    items, missed, false = rare_items(2000, share=0.3, separation=1.5), 0, 0
+    for seed in range(runs):
+        left, study = items, play(define([FOUND], seed=seed), items)
+        found = [label.item_id for label in study.labels() if label.value == "toxic"]
+        for gone in [[], *np.array_split(found, 20)[:8]]:
+            study.remove_items(gone := set(gone))
+            left = [item for item in left if item["id"] not in gone]
+            claim, recall = play(study, left).status().contracts["found"].claim, final_shares(study, left)[0]
+            if recall < 0.9:
+                proved = re.search(r"proved is ([\d.]+)%", claim)
+                missed, false = missed + 1, false + (recall < (float(proved[1]) / 100 if proved else 0.9))
+                break
+    print(f"Of {runs} studies, {missed} were brought below the target, and {false} below the share that was claimed")
+    return [check(f"false after removals: {false / runs:.1%}", false <= 0.1 * runs)]
+
+
 def screening(runs):
     """Abstracts of a systematic review, from no model."""
     with gzip.open(data() / "text" / "screening.csv.gz", "rt", encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
     items = [{"id": row["id"], "text": row["text"], "truth": LABELS[row["truth"] == "include"]} for row in rows]
     print("| Recall | Items | Read | Recall reached | Broken |\n|" + " --- |" * 5)
-    for share in (0.9, 0.95):
+    checks = []
+    for share, most in MOST_SCREENED.items():
         contracts = [Recall("found", at_least=share, **ON)]
         studies = [play(define(contracts, Learner("learner"), seed), items) for seed in range(max(1, runs // 20))]
         reached = [final_shares(study, items)[0] for study in studies]
         read = fmean(study.status().human_labels for study in studies)
-        broken = f"{sum(recall < share for recall in reached)} of {len(studies)}"
-        print(f"| {share} | {len(items):,} | {read:,.0f} | {fmean(reached):.1%} | {broken} |", flush=True)
-    return []
+        broken = sum(recall < share for recall in reached)
+        print(
+            f"| {share} | {len(items):,} | {read:,.0f} | {fmean(reached):.1%} | {broken} of {len(studies)} |",
+            flush=True,
+        )
+        checks.append(check(f"read at {share:.0%}: {read:,.0f}", read <= most))
+        # So many would be a surprise if one study in ten were broken, which is what the confidence allows.
+        checks.append(check(f"broken at {share:.0%}: {broken}", not is_above(broken, len(studies), 0.1)))
+    return checks
 
 
 def main():
-    parts = {"peers": peers, "validity": validity, "screening": screening}
+    parts = {"peers": peers, "validity": validity, "removals": removals, "screening": screening}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
     parser.add_argument("--runs", type=int, default=100)

@@ -72,12 +72,12 @@ class Crowd:
                     self.servers[0].process.kill()
 
 
-def label_in_a_crowd(folder, database, *, items, answers, annotators=50, claim=5, pause=0.0):
+def label_in_a_crowd(folder, database, *, items, answers, annotators=50, claim=5, pause=0.0, review="off"):
     """Returns the crowd, after checking what it was told against what is stored."""
     rows, name = make_items(items, doubt=0.5, power=2), f"crowd-{secrets.token_hex(4)}"
     with ExitStack() as stack:
         servers = [stack.enter_context(serving(folder, "--database", database)) for _ in range(2)]
-        humans = Humans(audit_rate=0, review="off")
+        humans = Humans(audit_rate=0, review=review)
         study = stack.enter_context(make_study(**servers[1].study(name), error=0.08, humans=humans))
         study.add_items(rows)
         study.run()
@@ -95,7 +95,10 @@ def _check(study, crowd):
     facts = evidence.schemas["sentiment"]
     stored = [(evidence.items.ids[fact.position], fact.annotator, fact.value) for fact in facts.answers]
     assert Counter(stored) == Counter(crowd.acknowledged), "an answer was lost or doubled"
-    assert len({item for item, *_ in stored}) == len(stored), "two people were given one item"
+    first = [fact.position for fact in facts.answers if fact.role is None]
+    assert len(set(first)) == len(first), "two people were given one item"
+    assert len({fact.request for fact in facts.answers}) == len(stored), "two people were given one request"
+    assert (len(first) < len(stored)) == (evidence.definition.humans.review != "off"), "second opinions"
     assert status.human_labels == len(stored) == sum(person.labels for person in evidence.annotators)
     looks = [fact.body for fact in facts.journal if fact.kind == "look"]
     assert looks, "the servers never tested by themselves"

@@ -49,3 +49,23 @@ def test_the_split_over_cells_decides_where_a_sequence_stops():
     looks, *_ = finished(per_class=True)
     last = [(trial["counts"][-1], look["levels"][0]) for look in looks for trial in look["trials"]]
     assert any(not count["passed"] and count["p"][0] <= level for count, level in last)
+
+
+def test_errors_found_outside_the_sample_are_added_to_the_null():
+    """People have read the doubtful items for one model, and another with the same answers is then tested."""
+    items = make_items(3000, doubt=0.8, power=6)
+    first = make_study(error=0.03, risk={"over": "dataset"})
+    first.add_items(items)
+    answer_all(first, items)
+    study = make_study(first.engine, source="new", error=0.14, risk={"over": "dataset"})
+    answer_all(study, items)
+    facts = study.engine.evidence().schemas["sentiment"]
+    look = [fact for fact in facts.journal if fact.kind == "look"][-1]
+    dev = {at for fact in facts.journal if fact.kind == "dev" for at in fact.body["positions"]}
+    outside = {answer.position for answer in facts.answers if answer.tick < look.tick} - dev - {*look.body["sample"]}
+    found = sum(items[at]["guess"] != items[at]["truth"] for at in outside)
+    count = look.body["trials"][0]["counts"][-1]
+    assert count["items"] == len(items) - len(dev) and found > 100
+    (errors,), allowed = count["errors"], math.floor(0.14 * len(items))
+    p = stats.hypergeom.cdf(errors, count["items"], errors + found + allowed + 1, count["sampled"])
+    assert count["p"] == [pytest.approx(p, rel=1e-7, abs=0)]

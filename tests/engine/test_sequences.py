@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 from sqlalchemy import event
 
-from labelproof import Budgets, Humans, SelectiveRisk
+from labelproof import Budgets, Humans, SelectiveRisk, verify
 from tests.studies import make_items, make_study, other
 
 BUDGET = 700
@@ -18,8 +18,8 @@ class CrashError(Exception):
 
 
 class Scenario:
-    def __init__(self, path, seed):
-        self.path, self.seed, self.rng = path, seed, random.Random(seed)
+    def __init__(self, path, seed, review):
+        self.path, self.seed, self.review, self.rng = path, seed, review, random.Random(seed)
         self.risk = {
             "procedure": ["planned", "stepwise"][seed % 2],
             "per_class": seed % 5 == 3,
@@ -34,7 +34,7 @@ class Scenario:
             self.path,
             source=self.source,
             contracts=[SelectiveRisk("accuracy", schema="sentiment", error=0.15, **self.risk)],
-            humans=Humans(audit_rate=0.05, verify=self.seed % 3 == 2, review="off"),  # one answer an item
+            humans=Humans(audit_rate=0.05, verify=self.seed % 3 == 2, review=self.review),
             budgets=Budgets(human_labels=BUDGET),
             seed=self.seed,
         )
@@ -61,15 +61,20 @@ class Scenario:
     def answer(self):
         person = self.rng.choice(["kim", "lee"])
         requests = self.study.requests(person, limit=self.rng.choice([5, 60, 200, 200]))
-        self.study.answer({r.id: self.items[r.item_id]["truth"] for r in requests}, annotator=person)
-        self.given |= {r.item_id: (r.id, person, self.items[r.item_id]["truth"]) for r in requests}
+        said = {r.id: self.slip(self.items[r.item_id]["truth"]) for r in requests}
+        self.study.answer(said, annotator=person)
+        for request in requests:
+            self.given.setdefault(request.item_id, {})[request.id] = (person, said[request.id])
         self.study.run()
+
+    def slip(self, truth):
+        return other(truth) if self.review != "off" and self.rng.random() < 0.06 else truth
 
     def correct(self):
         for key in self.rng.sample(sorted(self.given), min(3, len(self.given))):
-            request, person, value = self.given[key]
+            *_, (request, (person, value)) = self.given[key].items()
             self.study.answer({request: other(value)}, annotator=person)
-            self.given[key] = (request, person, other(value))
+            self.given[key][request] = (person, other(value))
 
     def skip(self):
         for person in ("kim", "lee")[: self.rng.choice([1, 2])]:
@@ -102,9 +107,10 @@ class Scenario:
         labels = {label.item_id: label for label in self.study.labels()}
         status = self.study.status()
         assert labels.keys() == self.items.keys()
-        assert {key: x.value for key, x in labels.items() if x.origin == "human"} == {
-            key: value for key, (_, _, value) in self.given.items()
-        }
+        assert {key for key, x in labels.items() if x.origin == "human"} == self.given.keys()
+        for key, answers in self.given.items():
+            assert labels[key].value in {value for _, value in answers.values()}
+            assert self.review != "off" or len(answers) == 1
         tally, counts = Counter((x.status, x.origin) for x in labels.values()), status.schemas["sentiment"]
         assert (counts.accepted, counts.human) == (tally["accepted", "machine"], tally["accepted", "human"])
         assert (counts.pending, counts.pending_recert) == (tally["pending", None], tally["pending_recert", None])
@@ -128,11 +134,16 @@ class Scenario:
         self.looks = looks
 
 
-@pytest.mark.parametrize("seed", [*range(4), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(4, 24))])
-def test_no_fact_is_lost_looks_never_decrease_budgets_hold_and_nothing_is_accepted_unproved(tmp_path, seed):
-    scenario = Scenario(tmp_path / "s.db", seed)
+QUICK = [(0, "auto"), (1, "off"), (2, "off"), (3, "always")]
+SLOW = [(seed, ["off", "auto", "off", "always"][seed // 2 % 4]) for seed in range(4, 24)]
+
+
+@pytest.mark.parametrize(("seed", "review"), [*QUICK, *(pytest.param(*case, marks=pytest.mark.slow) for case in SLOW)])
+def test_no_fact_is_lost_looks_never_decrease_budgets_hold_and_nothing_is_accepted_unproved(tmp_path, seed, review):
+    scenario = Scenario(tmp_path / "s.db", seed, review)
     actions = ["add", "edit", "remove", "correct", "skip", "change", "certify", "crash", "read", "check_looks"]
     actions += ["answer"] * 8
     for action in [*scenario.rng.choices(actions, k=36), "read", "check_looks"]:
         getattr(scenario, action)()
         scenario.check()
+    assert verify(scenario.study.export(tmp_path / "out")).problems == ()

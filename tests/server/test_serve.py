@@ -132,6 +132,7 @@ def test_the_server_reports_a_lost_database_and_goes_on_when_it_is_back(postgres
 
 
 @pytest.mark.slow
-def test_fifty_annotators_lose_and_double_nothing_when_one_of_two_servers_is_killed(tmp_path, postgres):
-    crowd = label_in_a_crowd(tmp_path, postgres, items=5000, answers=1500, claim=2)
+@pytest.mark.parametrize("review", ["off", "auto"])
+def test_fifty_annotators_lose_and_double_nothing_when_one_of_two_servers_is_killed(tmp_path, postgres, review):
+    crowd = label_in_a_crowd(tmp_path, postgres, items=5000, answers=1500, claim=2, review=review)
     assert len({name for _, name, _ in crowd.acknowledged}) == 50
