@@ -108,7 +108,7 @@ def advance(state: State, mode: Mode = "auto", pilot: int | None = None) -> Deci
     decision = Decision(
         wanted=requests.wanted if pilot is None else wanted_on_dev,
         sample=sample,
-        fill_in=audits[:0] if probes else _fill_in(state, requests, standing, audits),
+        fill_in=audits[:0] if probes else _fill_in(state, requests, standing, audits, acceptance.relies_on),
         audits=audits,
         accepted=accepted,
         certified=certified,
@@ -166,7 +166,7 @@ def _with_hold_ups(
 
 def _budget_short(state: State, acceptance: Acceptance, learning: Phase | None) -> int:
     """A kind that narrows accepts nothing until people have labelled the rest, which a learner forecasts for it."""
-    if state.budget_left is None or not acceptance.unfinished:
+    if state.budget_left is None or acceptance.relies_on is None:
         return 0
     forecast = learning.forecast.labels.expected if learning and learning.forecast else 0
     return max(0, ceil(acceptance.labels_required + forecast) - state.budget_left)
@@ -181,13 +181,19 @@ def _standing(state: State, acceptance: Acceptance) -> policy.AcceptanceSummary:
     )
 
 
-def _fill_in(state: State, requests: RequestPlan, standing: policy.AcceptanceSummary, audits: Ints) -> Ints:
-    """The items that are left to people, and those outside the samples that are due another opinion."""
+def _fill_in(
+    state: State, requests: RequestPlan, standing: policy.AcceptanceSummary, audits: Ints, first: Bools | None
+) -> Ints:
+    """The items that are left to people, and those outside the samples that are due another opinion.
+
+    Those that a claim waits for come `first`, since a budget may not cover all.
+    """
     wanted = standing.for_people & (state.people.skipped == 0)
     wanted[other_reviews(state)] = True
     wanted[audits] = False
     positions = np.flatnonzero(wanted & (requests.counts == 0) & (standing.tested | state.definition.humans.fill_in))
-    return positions[np.argsort(state.random_keys("turn")[positions])]
+    turns = state.random_keys("turn")[positions]
+    return positions[np.argsort(turns if first is None else turns - first[positions])]
 
 
 def _audit_requests(state: State, requests: RequestPlan, audits: Ints) -> Ints:

@@ -7,6 +7,7 @@ import numpy as np
 from attrs import evolve
 
 from ..core.arrays import Bools
+from ..core.status import ContractResult
 from ..planning.requests import RequestPlan
 from ..planning.state import Mode, State
 from .base import Acceptance, by_kind
@@ -24,7 +25,7 @@ def accept_jointly(state: State, requests: RequestPlan, mode: Mode) -> Acceptanc
         nothing = np.zeros(len(state), bool)
         return Acceptance(accepted=np.full(len(state), -1), certified=nothing, for_people=nothing)
     joint = reduce(_intersect, given)
-    if not (withheld := _withheld(given, joint.accepted >= 0)).any():
+    if not (withheld := _withheld(given, joint)).any():
         return joint
     results = [
         result
@@ -32,17 +33,16 @@ def accept_jointly(state: State, requests: RequestPlan, mode: Mode) -> Acceptanc
         for result in (each.results_without(withheld) if each.results_without else each.results)
     ]
     accepted, certified = np.where(withheld, -1, joint.accepted), joint.certified & ~withheld
-    return evolve(joint, accepted=accepted, certified=certified, results=results)
+    owed = int((_relied_on(joint) & joint.for_people).sum())
+    required = joint.labels_required + owed
+    return evolve(joint, accepted=accepted, certified=certified, results=results, labels_required=required)
 
 
-def _withheld(given: Sequence[Acceptance], accepted: Bools) -> Bools:
+def _withheld(given: Sequence[Acceptance], joint: Acceptance) -> Bools:
     """A cohort's claim says nothing of a part of its labels, so where some are held back, all of them are."""
-    withheld = np.zeros(len(accepted), bool)
-    for each in given:
-        if each.relies_on is not None:
-            withheld |= each.relies_on & ~accepted
-        for span in each.unfinished:
-            withheld[span] = True
+    withheld = _relied_on(joint) & (joint.accepted < 0)
+    for span in (span for each in given for span in each.unfinished):
+        withheld[span] = True
     cohorts = [span for each in given for span in each.cohorts]
     while split := [span for span in cohorts if withheld[span].any() and not withheld[span].all()]:
         for span in split:
@@ -50,16 +50,23 @@ def _withheld(given: Sequence[Acceptance], accepted: Bools) -> Bools:
     return withheld
 
 
+def _relied_on(acceptance: Acceptance) -> Bools:
+    return np.zeros(len(acceptance.accepted), bool) if acceptance.relies_on is None else acceptance.relies_on
+
+
 def _waiting(verdict: Acceptance, earlier: Sequence[Acceptance]) -> Acceptance:
     first = next((result for each in earlier for result in each.results if result.status != "met"), None)
     if first is None:
         return verdict
     waits = f"It is tested once {first.id} is met, on the labels that are then left."
-    results = [
-        evolve(result, detail=waits, next_step=first.next_step) if result.status == "insufficient" else result
-        for result in verdict.results
-    ]
-    return evolve(verdict, results=results)
+
+    def waiting(result: ContractResult) -> ContractResult:
+        detail = waits if result.status == "insufficient" else result.detail
+        return evolve(result, detail=detail, next_step=first.next_step)
+
+    return evolve(
+        verdict, results=[result if result.status == "met" else waiting(result) for result in verdict.results]
+    )
 
 
 def _intersect(first: Acceptance, second: Acceptance) -> Acceptance:
@@ -75,6 +82,7 @@ def _intersect(first: Acceptance, second: Acceptance) -> Acceptance:
         routing_is_final=first.routing_is_final and second.routing_is_final,
         rule=None,
         forecast=first.forecast or second.forecast,
+        relies_on=first.relies_on if second.relies_on is None else second.relies_on | _relied_on(first),
         labels_required=first.labels_required + second.labels_required,
         results=[*first.results, *second.results],
     )

@@ -101,3 +101,19 @@ def test_a_learners_first_forecast_says_whether_the_budget_will_do(budget, is_en
     answer_once(study, items)
     assert study.status().human_labels == 50
     assert study.status().action == ("answer" if is_enough else "raise_budget_first")
+
+
+def test_the_last_of_a_budget_goes_to_the_labels_that_precision_waits_for():
+    items, humans = rare_items(3000, 0.3, 2.5), Humans(audit_rate=0, review="off")
+    needed = finished([RIGHT, STRICT], items, humans=humans).status().human_labels
+    study = finished([RIGHT, STRICT], items, humans=humans, budgets=Budgets(human_labels=needed - 30))
+    counts = study.status().schemas["kind"]
+    assert (statuses(study), counts.accepted > 1000, counts.pending > 0) == ({"met"}, True, True)
+
+
+def test_a_stale_contract_that_waits_for_recall_passes_on_its_next_step():
+    study = finished([FOUND, STRICT], rare_items(2000, 0.15, 3.5))
+    study.exclude_annotator("kim")
+    study.run()
+    found, accurate = study.status().contracts.values()
+    assert (accurate.status, accurate.next_step) == ("stale", found.next_step)

@@ -206,7 +206,7 @@ def _acceptance(state: State, cohorts: Sequence[CohortResult]) -> Acceptance:
         routing_is_final=cohorts[0].progress.settled or (budget_is_safe and is_routed),
         forecast=next((each.progress.forecast for each in cohorts if each.progress.forecast), None),
         results=risk_results(state, cohorts),
-        labels_required=0 if any(each.rule for each in cohorts) else _usual_sample(cohorts[0].cohort),
+        labels_required=_usual_sample(cohorts[0].cohort) if cohorts[0].cohort.is_held and not cohorts[0].rule else 0,
         cohorts=[slice(each.cohort.start, each.cohort.end) for each in cohorts if each.met],
     )
 
