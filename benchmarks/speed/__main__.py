@@ -19,6 +19,7 @@ def main():
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--interfaces", nargs="+", choices=INTERFACES, default=list(INTERFACES))
     parser.add_argument("--sizes", nargs="+", type=int, default=[1000, 100_000, 1_000_000])
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package is compiled already
     options, header = parser.parse_args(), None
     documented, behind = list(documented_rows(DOCUMENT.read_text())), []
     print(f"CPU seconds; milliseconds for {', '.join(QUICK)}.")

@@ -27,6 +27,8 @@ FAMILIES = {
         {"labels": LABELS},
         [[{"label": x, "center": [0, 0, 0], "size": [4, 2, 1], "heading": 0.5}] for x in LABELS],
     ),
+    "text": ({}, ["Paris", "Lagos", "Hanoi"]),
+    "json": ({}, [{"mood": x, "stars": stars} for stars, x in enumerate(LABELS)]),
     "trace": ({"labels": LABELS}, [["pos", x] for x in LABELS]),
 }
 
@@ -45,11 +47,14 @@ class Items:
     """Whether the first label is that of one item in 100, rather than one in 3."""
     paired: bool = False
     distinct_texts: int | None = None
-    distinct_guesses: bool = False
-    """Whether each guessed box lies a little off, as a detector's do."""
+    distinct_labels: bool = False
+    """Whether each item has a text or a record of its own, and a guessed number or box lies a little off."""
 
-    def truth(self, number):
-        return FAMILIES[self.family][1][self._class_of(number)]
+    def truth(self, number, slip=False):
+        value = FAMILIES[self.family][1][(self._class_of(number) + slip) % 3]
+        if self.distinct_labels and self.family in ("text", "json"):
+            return f"{value}, order {number}" if self.family == "text" else value | {"order": number}
+        return value
 
     def file(self, folder, count):
         path = folder / f"{self.family}-{count}-{crc32(repr(astuple(self)).encode())}.{self.format}"
@@ -58,15 +63,18 @@ class Items:
         return path
 
     def rows(self, count, start=0):
-        rng, values = np.random.default_rng(start), FAMILIES[self.family][1]
+        rng = np.random.default_rng(start)
         scores = (1 - 0.6 * rng.random(count) ** 6).round(6)
         slips = (rng.random(count) > scores).tolist()
         for number, slip, score in zip(range(start, start + count), slips, scores.tolist(), strict=True):
-            guess = values[(self._class_of(number) + slip) % 3]
-            if self.distinct_guesses:
-                guess = [box | {"center": (0.01 * rng.random(3)).round(6).tolist()} for box in guess]
+            guess = self._a_little_off(self.truth(number, slip), rng)
             row = {"id": f"i{number}", "text": self._text(number, rng), "guess": guess, "score": score}
             yield row | {"system": ("old", "new")[number % 2], "prompt": number // 2} if self.paired else row
+
+    def _a_little_off(self, value, rng):
+        if self.distinct_labels and self.family == "boxes3d":
+            return [box | {"center": (0.01 * rng.random(3)).round(6).tolist()} for box in value]
+        return value + 0.01 * rng.random() if self.distinct_labels and self.family == "number" else value
 
     def _class_of(self, number):
         if self.rare:
@@ -97,6 +105,8 @@ class Case:
     """The share of people's answers that are wrong."""
     rounds: int = 12
     """The most batches that are answered."""
+    purposes: tuple = ("calibration",)
+    """Batches are answered while requests of these purposes are open."""
     days: int = 0
     """On each, 200 items have arrived and people have answered, before all but the first run is timed."""
     most_items: int = 1_000_000
@@ -107,7 +117,7 @@ class Case:
 
     def answer(self, request_id, item_id):
         is_slip = crc32(request_id.encode()) < self.slips * 2**32
-        return self.items.truth(int(item_id[1:]) + is_slip)
+        return self.items.truth(int(item_id[1:]), is_slip)
 
     def write(self, folder, count, store):
         """Write a study file into `folder`. The items, which studies share, go beside the folder."""
@@ -128,6 +138,7 @@ class Case:
         (Path(folder) / "study.yaml").write_text(json.dumps(study))
 
 
+READING = ("calibration", "fill_in")
 STREAM = RISK | {"late_items": "monitor"}
 DIFFERENCE = {"kind": "difference", "label": "pos", "by": "system", "baseline": "old", "candidate": "new"}
 CASES = {
@@ -139,7 +150,7 @@ CASES = {
     "distributional": Case(contracts=[{"kind": "distributional"}]),
     "budget_first": Case(contracts=[{"kind": "budget_first", "human_labels": 500}]),
     "threshold_legacy": Case(contracts=[{"kind": "threshold_legacy", "threshold": 0.6}]),
-    "recall": Case(Items(rare=True), [{"kind": "recall", "label": "pos", "at_least": 0.8}]),
+    "recall": Case(Items(rare=True), [{"kind": "recall", "label": "pos", "at_least": 0.8}], purposes=READING),
     "precision": Case(Items(rare=True), [{"kind": "precision", "label": "pos", "at_least": 0.8}]),
     "difference": Case(Items(paired=True), [DIFFERENCE | {"pair": "prompt"}]),
     "learner": Case(Items(topical=True), source={"kind": "learner", "embedding": "none"}, rounds=40),
@@ -152,7 +163,7 @@ CASES = {
     "long_texts": Case(Items(padding=1000), most_items=10_000),
     "many_schemas": Case(schemas=20, most_items=100_000),
     "many_people": Case(people=100),
-    "distinct_boxes3d": Case(Items("boxes3d", distinct_guesses=True)),
+    **{f"distinct_{f}": Case(Items(f, distinct_labels=True)) for f in ("boxes3d", "number", "text", "json")},
     **{family: Case(Items(family)) for family in FAMILIES if family != "choice"},
     **{format: Case(Items(format=format)) for format in ("csv", "csv.gz", "tsv", "json", "parquet", "xlsx")},
 }

@@ -167,9 +167,9 @@ def measure(through, case, items):
 
 
 def _answer_sample(through, case, people):
-    """Answer the calibration requests, with as many people as they need."""
+    """Answer the batches, with as many people as they need."""
     for _ in range(case.rounds):
-        if not (count := _calibration(through.status())):
+        if not (count := _open_requests(through.status(), case.purposes)):
             break
         for person in islice(people, min(count, case.people)):
             if requests := through.requests(person, ceil(count / case.people)):
@@ -177,12 +177,12 @@ def _answer_sample(through, case, people):
         through.run()
 
 
-def _calibration(status):
+def _open_requests(status, purposes):
     if isinstance(status, str):
         opened = [schema["open_requests"] for schema in json.loads(status)["schemas"].values()]
     else:
         opened = [schema.open_requests for schema in status.schemas.values()]
-    return sum(counts.get("calibration", 0) for counts in opened)
+    return sum(counts.get(purpose, 0) for counts in opened for purpose in purposes)
 
 
 def _age(case, items):
