@@ -34,9 +34,15 @@ def yardstick():
 
 def as_row(interface, case, items, found, yardstick_seconds):
     """One study's cells, by column."""
-    times = {step: f"{1000 * s:.1f}" if step in QUICK else f"{s:.2f}" for step, s in found["seconds"].items()}
+    times = {step: _cell(step, seconds) for step, seconds in found["seconds"].items()}
     rest = {"peak MB": f"{found['peak']:.0f}", "yardstick": f"{yardstick_seconds:.3f}"}
     return dict(zip(KEYS, (interface, case, f"{items:,}"), strict=True)) | times | rest
+
+
+def _cell(step, seconds):
+    if seconds is None:
+        return ""
+    return f"{1000 * seconds:.1f}" if step in QUICK else f"{seconds:.2f}"
 
 
 def documented_rows(text):
@@ -56,7 +62,7 @@ def regressions(row, documented):
     study = ", ".join(row[key] for key in KEYS)
     for stated in (other for other in documented if all(other[key] == row[key] for key in KEYS)):
         pace = float(row["yardstick"]) / float(stated["yardstick"])
-        for name in (name for name in stated if name not in (*KEYS, "yardstick")):
+        for name in (name for name in stated if row.get(name) and name not in (*KEYS, "yardstick")):
             if float(row[name]) > _limit(name, float(stated[name]), pace):
                 yield f"{study}: {name} is {row[name]}, against {stated[name]} at {pace:.2f} times the yardstick"
     if row["case"] == "main" and row["items"] == "1,000,000" and float(row["verify"]) > 1.1 * float(row["first run"]):

@@ -137,7 +137,7 @@ INTERFACES = {"python": ThroughPython, "cli": ThroughCommands, "http": ThroughHt
 
 
 def measure(through, case, items):
-    """CPU seconds by step. Quick steps give the least of several tries."""
+    """CPU seconds by step. Quick steps give the least of several tries, and a step with nothing to do gives None."""
     people = [f"person {number}" for number in range(max(FEWEST_PEOPLE, case.people))]
 
     def timed(step, *arguments):
@@ -155,7 +155,7 @@ def measure(through, case, items):
     seconds["status"], seconds["idle run"] = least(through.status), least(through.run)
     seconds["requests"] = least(through.requests, people[0], 20)
     singly = through.requests(people[0], through.repeats)
-    seconds["one answer"] = min(timed(through.answer, people[0], [request]) for request in singly)
+    seconds["one answer"] = min((timed(through.answer, people[0], [request]) for request in singly), default=None)
     seconds["sample"] = timed(_answer_sample, through, case, cycle(people))
     if case.is_stream:
         arriving = case.items.rows(through.repeats + DECIDED_AT_ONCE, start=items)
