@@ -1,5 +1,11 @@
 """Label a data set with a cascade of models, and certify the result with the fewest human labels."""
 
+import os
+
+# Each idle thread of numpy's and scipy's linear algebra would spin for 2**28 cycles after its start and after every
+# product. This lets it sleep after about a millisecond, and changes no result.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "22")
+
 # Names are imported on first use, so that the command line starts without numpy or SQLAlchemy.
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory
 
 LABELS = ["pos", "neg", "neu"]
 ANSWERS = 500
+LEAST_RATIO = 13
 
 
 def our_study(folder):
@@ -58,6 +59,7 @@ def ours(script, items, tries):
 
 
 def main(potato_python):
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # as Potato's code was compiled when it was installed
     script = Path(os.environ["LABELPROOF_DATA"]).parent / "peers" / "time_potato.py"
     subprocess.run([potato_python, script, "1000"], check=True, capture_output=True)  # a cold run does not count
     theirs = json.loads(subprocess.check_output([potato_python, script, "100000"]).splitlines()[-1])
@@ -68,6 +70,8 @@ def main(potato_python):
     print(f"{seconds / small[0]:.1f} times less CPU, {small[1] / peak:.0%} of the memory")
     print(f"labelproof, 1,000,000 items: {large[0]:5.1f} CPU s, {large[1]:4.0f} MB", end="; ")
     print(f"{large[0] / small[0]:.1f} times as long")
+    if seconds / small[0] < LEAST_RATIO:
+        sys.exit(f"That is less than {LEAST_RATIO} times, and behind the documented figure.")
 
 
 if __name__ == "__main__":
