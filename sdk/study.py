@@ -222,7 +222,10 @@ class Study:
         renames = {str(old): str(new) for old, new in (rename or {}).items()}
         if self._schemas is not None and not self._is_stored(definition):
             if self.remote and not update and self.engine.definition() is not None:
-                raise ConflictError("the remote study has another definition; to replace it, run with update")
+                raise ConflictError(
+                    "the remote study has another definition; to replace it, run with --update, "
+                    "or update=True in Python"
+                )
             _warn_of(self.engine.define(definition, renames, set_aside))
         elif renames:
             self.engine.define(definition, renames)
@@ -657,13 +660,16 @@ class Study:
         """Add each listed file that has changed. Media can change behind an unchanged file, so those are reread."""
         if not self.item_files:
             return
-        from .files.listed import changed_files, read_listed
+        from .files.listed import IdColumns, changed_files, read_listed
 
         fields = self._terms["fields"]
         changed, marks = changed_files(self.item_files, self.engine)
         if wanted := self.item_files if media_fields(fields) else changed:
-            batches = read_listed(self.item_files, wanted, fields, self._folders)
+            ids = IdColumns(self.item_files, self.engine.imports())
+            batches = read_listed(self.item_files, wanted, fields, self._folders, ids.check)
             _warn_of(self.engine.add_items(self._reported(batches), set_aside).set_aside)
+            if changed:
+                marks |= ids.marks
         if marks:
             self.engine.imports(marks)
 

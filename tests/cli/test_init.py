@@ -142,3 +142,9 @@ def test_known_labels_can_be_stored_before_the_first_run(cli, command):
     cli(f"{command} known.csv")
     status = cli("run --json", status=None)["status"]
     assert (status["items"], status["schemas"]["label"]["human"]) == (2, 1)
+
+
+@pytest.mark.parametrize("column", ["Ticket No", "Order number", "Fall-Nr."])
+def test_a_first_column_of_serial_numbers_gives_the_ids(cli, column):
+    Path("tickets.csv").write_text(f"{column};Text\n7;one\n8;two\n")
+    assert f"Ids: the column {column}" in cli("init tickets.csv --labels a,b").out

@@ -122,3 +122,34 @@ def test_a_second_unnamed_sheet_corrects_nothing_unless_told_to(cli, stored, com
     assert store("lee.csv", "negative", status=2) == "positive"
     assert store("kim.csv", "negative") == "negative"
     assert store("copy.csv", "positive", "--annotator", "anonymous") == "positive"
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (("ref,text\n7,one\n", "id"), ("ref,text\n7,one\n", "ref")),
+        (("ref,text\n7,one\n", "ref"), ("ref,text\n7,one\n", "id")),
+        (("text\none\n", "id"), ("ID,text\n7,one\n", "id")),
+        (("ID,ref,text\n1,7,one\n", "id"), ("ID,ref,text\n1,7,one\n", "ref")),
+    ],
+)
+def test_ids_from_another_place_do_not_add_each_item_twice(cli, before, after):
+    list_items(*before)
+    cli("run")
+    list_items(*after)
+    assert "added a second time" in cli("run", status=2).err
+    list_items(*before)
+    assert cli("run --json")["status"]["items"] == 1
+
+
+@pytest.mark.parametrize("content", ["ref,text\n7,one\n8,two\n", "id,ref,text\n7,7,one\n8,8,two\n"])
+def test_the_same_ids_may_move_to_another_column(cli, content):
+    list_items("id,text\n7,one\n", "id")
+    cli("run")
+    list_items(content, "ref")
+    assert cli("run --json")["status"]["items"] == 2
+
+
+def list_items(content, id):
+    Path("a.csv").write_text(content)
+    Path("study.yaml").write_text(f"items: {{path: a.csv, id: {id}}}\n{SCHEMA}")

@@ -18,7 +18,7 @@ _CONFIDENCES = ("confidence", "conf", "score", "probability", "prob")
 _TRUTH = re.compile(r"(^|[._ -])(true|truth|gold|human|actual|expected|reference|correct|target)($|[._ -])", re.I)
 _PREDICTED = re.compile(r"guess|pred|model|llm|gpt|machine|auto", re.I)
 _LABEL = re.compile(r"(?:(.*?)[._ -]+)?(label|class|answer|guess|pred|prediction|predicted)", re.I)
-_ENDS_IN_ID = re.compile(r"[._ -]id$", re.I)
+_ENDS_IN_ID = re.compile(r"[._ -](id|n[or]\.?|number)$", re.I)
 _REASONING = re.compile(r"reason|explan|rationale|justif", re.I)
 _IMAGE = re.compile(r"(?!.*://).+\.(jpe?g|png|webp|gif|bmp|tiff?)", re.I)
 
