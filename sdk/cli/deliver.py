@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..core.display import only_estimates
 from ..core.errors import InputError
 from ..core.media import Media
 from ..core.words import count
@@ -87,7 +88,7 @@ def export(study: "Study", out: Path, formats: tuple[str, ...], media: Path | No
     for own, new in written.renamed.items():
         say(f"The items' own column {own!r} is named {new!r} there.")
     for name, schema in standing.schemas.items():
-        if pending := schema.unlabelled:
+        if (pending := schema.unlabelled) and not only_estimates(standing.results_on(name)):
             say(f"Not finished: schema {name} has {count(pending, 'item')} still pending.")
     for result in standing.contracts.values():
         say(f"Contract {result.id}: {result.status}. {result.claim}")

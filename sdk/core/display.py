@@ -155,7 +155,7 @@ def schema_lines(schema: SchemaStatus, items: int) -> Iterator[str]:
 
 def _learning(learning: LearningStatus) -> str:
     if not (learning.labels or learning.frozen):
-        return f"Learning: {learning.source} waits for its first labels."
+        return f"Learning: {learning.source} has not been trained yet."
     taught = f" and {count(learning.machine_labels, 'answer')} of other sources" if learning.machine_labels else ""
     so_far = f"Learning: {learning.source} has learned from {count(learning.labels, 'label')}{taught}"
     if learning.frozen:

@@ -73,6 +73,9 @@ def _when_nothing_is_asked(status: Status, ledger: Ledger) -> Status:
     unmet = next((result for result in status.contracts.values() if result.status != "met"), None)
     if not definition.contracts:
         return status.asking("add_contract")
+    streams = (status.contracts[contract.id] for contract in definition.contracts if contract.pins_labels)
+    if stopped := next((result for result in streams if result.status == "violated"), None):
+        return status.asking("meet_contract", name=stopped.id, advice=stopped.next_step)
     if not unlabelled:
         return status.asking("export")
     if not any(contract.accepts for contract in definition.contracts):

@@ -50,12 +50,13 @@ def read_status(ledger: Ledger, name: str) -> Status:
 
 
 def _current_forecast(results: dict[str, Any], counts: Counts) -> Forecast | None:
-    """The planner's last forecast, less the answers that have come since."""
+    """The planner's last forecast, less the answers that have come since, and never less than the open requests."""
     if not results["forecast"]:
         return None
     forecast = from_data(results["forecast"], Forecast)
     since = counts.requested - results.get("answers_at_forecast", counts.requested)
-    return evolve(forecast, labels=Range(*(max(0.0, labels - since) for labels in astuple(forecast.labels))))
+    asked = float(sum(counts.open.values()))
+    return evolve(forecast, labels=Range(*(max(asked, labels - since) for labels in astuple(forecast.labels))))
 
 
 def _team(results: dict[str, Any], counts: Counts) -> TeamReport | None:

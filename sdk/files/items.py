@@ -77,14 +77,16 @@ def read_items(
             batch, size = ItemBatch([], [], [] if files else None), 0
     if batch.ids:
         yield batch
-    _check_content(table, row if number else None, has_fields=required)
+    _check_content(table, row if number else None, id, has_fields=required)
 
 
-def _check_content(table: Table, last: dict[str, Any] | None, has_fields: bool) -> None:
+def _check_content(table: Table, last: dict[str, Any] | None, id: str, has_fields: bool) -> None:
     if last is None and table.path:
         raise InputError(f"{table.name} holds no items")
     if last is not None and not has_fields:
-        example = max(last, key=lambda name: len(to_text(last[name])), default="review")
+        example = max(
+            (name for name in last if name != id), key=lambda name: len(to_text(last[name])), default="review"
+        )
         warn(
             f"{table.name} {no_column('text', last)}. People and models would be shown nothing of these items. "
             f'Name the columns to show, as in fields={{"{example}": "text"}}, or give fields={{}} to show none',

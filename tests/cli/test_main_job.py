@@ -281,3 +281,18 @@ def test_help_and_status_load_no_heavy_library(cli):
 
     assert not loaded("--help") & {"click", "attrs", "numpy"}
     assert not loaded("status") & {"numpy", "openai", "rich", "alembic", "PIL", "shapely", "openpyxl", "httpx"}
+
+
+@pytest.mark.parametrize(
+    ("contract", "is_unfinished"), [("kind: ppi", False), ("kind: selective_risk, error: 5%", True)]
+)
+def test_an_export_misses_labels_only_where_every_item_is_to_get_one(cli, contract, is_unfinished):
+    save("reviews.csv", make_items(300))
+    Path("study.yaml").write_text(
+        "items: reviews.csv\n"
+        "schemas: {kind: choice, name: label, labels: [positive, negative]}\n"
+        "cascade: {kind: recorded, name: model, label: guess}\n"
+        f"contracts: {{id: claim, schema: label, {contract}}}\n"
+    )
+    cli("run")
+    assert ("Not finished" in cli("export").out) == is_unfinished

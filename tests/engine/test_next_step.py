@@ -1,4 +1,4 @@
-"""The next step after a run that could not finish."""
+"""What a status says is left to do."""
 
 import pytest
 
@@ -42,3 +42,18 @@ def test_failed_calls_are_named_with_their_cause_and_a_pilot_stays_a_pilot(study
     chat_server.reply = mended
     study.run(pilot=3)
     assert study.status().action == "answer_pilot"
+
+
+def test_a_forecast_is_never_below_the_open_requests():
+    items = make_items(1000)
+    truth, study, forecasts = {item["id"]: item["truth"] for item in items}, make_study(), 0
+    study.add_items(items)
+    study.run()
+    while requests := study.requests(limit=40):
+        status = study.status()
+        for forecast in (schema.forecast for schema in status.schemas.values() if schema.forecast):
+            forecasts += 1
+            assert forecast.labels.low >= status.open_requests
+        study.answer({request.id: truth[request.item_id] for request in requests})
+        study.run()
+    assert forecasts

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from labelproof.core.errors import InputError
+from labelproof.core.errors import EmptyItemsWarning, InputError
 from labelproof.core.media import Media
 from labelproof.files.items import read_items
 from tests.studies import make_study
@@ -97,3 +97,9 @@ def test_a_mistake_after_the_first_batch_stores_nothing():
     with pytest.raises(InputError, match="row 10051: duplicate id '0'"):
         study.add_items({"id": n % 10_050, "text": "a"} for n in range(10_100))
     assert study.status().items == 0
+
+
+def test_the_warning_about_empty_items_does_not_suggest_showing_their_ids():
+    study = make_study()
+    with pytest.warns(EmptyItemsWarning, match='fields={"Review": "text"}'):
+        study.add_items([{"id": "0b9f6c1e-52aa-4d0e", "Review": "Good"}])

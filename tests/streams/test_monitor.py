@@ -108,6 +108,7 @@ def test_drift_stops_acceptance_and_the_stream_recovers_by_itself(tmp_path):
         2700 < drift["item"] < 3300 and drift["day"] in result.detail and "the recent error is about" in result.detail
     )
     assert daily.stream["certified"] >= certified and not daily.stream["uncertified"]
+    assert daily.study.status().action == "meet_contract"
     assert len(daily.add(200, spoiled=0.4)) == len(daily.study.requests())
     assert all(
         f"{title} of accuracy" in daily.study.certificate().to_html() for title in ("Error budget", "Recent error")

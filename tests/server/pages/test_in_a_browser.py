@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from labelproof import Choice, Humans
+from labelproof import PPI, Choice, Humans
 from labelproof.core.definition import Question
 from tests.browsers import local_server
 from tests.pages import given, press, saved, shown, small_study
@@ -261,3 +261,18 @@ def test_a_bad_link_does_not_fall_back_on_whoever_was_signed_in(serve, visit):
     page.goto(served.link + "x")
     page.wait_for_selector("text=This link does not work")
     assert not page.query_selector("#work")
+
+
+def test_the_end_of_a_first_batch_does_not_count_what_is_not_yet_planned(serve, visit):
+    study = make_study(contracts=[PPI("shares", schema="sentiment")])
+    study.add_items(make_items(1000))
+    study.run()
+    *others, _ = study.requests()
+    study.answer({request.id: "positive" for request in others}, annotator="kim")
+    page = visit(serve(study).link)
+    shown(page)
+    assert "at least 1 to go" in page.inner_text("#counts")
+    page.context.set_offline(True)
+    press(page, "1")
+    page.wait_for_selector(f"#counts:has-text('{len(others) + 1} done')")
+    assert "to go" not in page.inner_text("#counts")

@@ -144,8 +144,8 @@ def _notes(state: State, stream: StreamFigures) -> Iterator[str]:
 def _next_step(state: State, result: StreamResult, stream: StreamFigures, status: ContractStatus) -> str:
     if stream.drift or stream.phase == "paused":
         return (
-            "Answer the open requests, and improve a source if the errors last. The stream resumes by itself once "
-            "people's labels show a rule that keeps the target."
+            "Have people label what arrives, and improve a source if the errors last. The stream resumes by itself "
+            "once people's labels show a rule that keeps the target."
         )
     if result.labels_needed:
         return f"Answer the stream's {count(result.labels_needed, 'open request')}, then run the study."

@@ -44,8 +44,9 @@ function renderProgress(progress, unsent) {
   const left = Math.max(0, progress.left - unsent);
   const own = progress.own < progress.done ? ` (${grouped(progress.own + unsent)} by you)` : "";
   const toGo = [progress.qualifier, grouped(left), "to go"].filter(Boolean).join(" ");
+  const isKnown = left > 0 || !progress.qualifier; // between two batches, the next one is yet to be planned
   const byHand = progress.notice && h("span", {}, ", all by hand");
-  fill($("#counts"), `${grouped(done)} done`, h("span.own", {}, own), ` · ${toGo}`, byHand);
+  fill($("#counts"), `${grouped(done)} done`, h("span.own", {}, own), isKnown ? ` · ${toGo}` : "", byHand);
   Object.assign($("progress"), { max: Math.max(progress.total, done, 1), value: done });
   $("#outlook").hidden = !progress.notice || progress.notice === dismissedNotice;
   setText($("#outlook span"), progress.notice);
