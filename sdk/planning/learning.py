@@ -141,9 +141,10 @@ def learning_status(state: State) -> LearningStatus:
     tier, entries = learner_of(state), _entries(state)
     assert tier is not None
     last = entries.last(Fitted) or Fitted(version="", labels=0, machine_labels=0)
+    frozen = _frozen(state)  # a stream freezes its learner anew without asking for a batch
     return LearningStatus(
         source=state.sources[tier],
-        labels=last.labels,
+        labels=len(frozen.labelled) if frozen else last.labels,
         machine_labels=last.machine_labels,
         batches=_batches(state),
         accepted_share=last.accepted_share,
@@ -221,11 +222,15 @@ def freeze(state: State, labelled: Sequence[int], values: Sequence[Value]) -> No
 def refit(state: State, growth: float) -> None:
     """For a stream: freeze the learner anew on the latest labels, once they have grown by this share.
 
-    Only if every item keeps its answers and no contract tests the cascade anew, since it may learn from any label.
+    Only if every item keeps its answers. A contract that tests the cascade anew needs one learner that has seen none
+    of its sample, so beside such a contract it is frozen just once, on dev.
     """
-    if learner_of(state) is None or _unpinned(state).any() or not all(c.pins_labels for c in state.contracts):
+    if learner_of(state) is None or _unpinned(state).any():
         return
-    labelled, last = np.flatnonzero(state.people.labelled & state.corpus.live), _frozen(state)
+    last, may_see_all = _frozen(state), all(contract.pins_labels for contract in state.contracts)
+    if last and not may_see_all:
+        return
+    labelled = np.flatnonzero(state.people.labelled & state.corpus.live & (_untested(state) | may_see_all))
     new = len(np.setdiff1d(labelled[-MOST_REFITTED:], last.labelled)) if last else 0
     if last is None or new >= max(FIRST_BATCH, growth * len(last.labelled)):
         found = [(at, state.values.final(at)) for at in labelled[-MOST_REFITTED:].tolist()]

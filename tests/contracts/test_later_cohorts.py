@@ -117,3 +117,17 @@ def test_a_stale_contract_that_waits_for_recall_passes_on_its_next_step():
     study.run()
     found, accurate = study.status().contracts.values()
     assert (accurate.status, accurate.next_step) == ("stale", found.next_step)
+
+
+def test_late_items_that_went_ahead_for_the_other_contract_never_wait_again(tmp_path):
+    items, late = rare_items(3000, 0.15, 3.5), rare_items(60, 0.15, 3.5, seed=2, prefix="late")
+    study = define([FOUND, STRICT], humans=Humans(audit_rate=0, review="off"))
+    study.add_items(items)
+    study.run()
+    while not study.certificate().schemas["kind"].looks:
+        answer_once(study, items)
+    study.add_items(late)
+    answer_all(study, items + late)
+    assert "3,060 items tested so far" in study.status().contracts["found"].claim
+    assert len(certified(study)) > 1000 and study.check()
+    assert verify(study.export(tmp_path)).problems == ()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from labelproof import Cascade, SelectiveRisk, verify
+from labelproof import PPI, Cascade, SelectiveRisk, verify
 from labelproof.sources import Recorded
 from tests.topics import answer_batch, learning_study, make_texts, words_learner
 
@@ -48,6 +48,18 @@ def test_a_learner_that_joins_a_stream_starts_from_its_labels(tmp_path):
     before = live(study, 4, items)
     study.cascade = Cascade(weak, words_learner())
     assert live(study, 2, items, decide=True) > before + 0.2
-    assert fits(study)[0] > 300
+    assert fits(study)[0] > 300 and study.status().schemas["topic"].learning.labels == fits(study)[-1]
     study.export(tmp_path)
     assert not verify(tmp_path).problems
+
+
+@pytest.mark.slow
+def test_beside_an_estimate_a_learner_answers_again_after_another_source_changes(tmp_path):
+    weak, renamed = (Recorded(name, label="guess", confidence="score") for name in ("weak", "renamed"))
+    contracts, items = [*MONITORED, PPI("share", schema="topic", max_width=0.3)], []
+    study = learning_study(":memory:", weak, words_learner(), contracts=contracts)
+    live(study, 4, items)
+    study.cascade = Cascade(renamed, words_learner())
+    assert study.run().stopped == "done"
+    assert live(study, 1, items) > 0.2 and study.status().contracts["share"].status == "met"
+    assert not verify(study.export(tmp_path)).problems

@@ -43,7 +43,7 @@ class RateDrawn(Entry):
 
 @frozen(kw_only=True)
 class Settling(Entry):
-    """`certify` was asked of the late items from position `start` on, so they wait no longer."""
+    """Work has begun on the late items from position `start` on, so they wait no longer."""
 
     kind: ClassVar[str] = "settling"
 

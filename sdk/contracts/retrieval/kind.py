@@ -103,7 +103,7 @@ class LabelKind(ContractKind[LabelContract], ABC):
             elif mode in ("auto", "hold") and _may_wait(search):
                 yield SearchProgress(search=search, reason="They wait for more, or for certify.")
             else:
-                if span.start and mode != "hold" and _may_wait(search):
+                if span.start and mode != "hold" and not _is_begun(search):
                     state.journal.append(Settling(start=span.start))
                 yield advance_search(search, requests, ranking, mode)
 
@@ -180,12 +180,17 @@ class LabelKind(ContractKind[LabelContract], ABC):
             yield from (search.draw(ranking, entry.rate) for search in searches if search.drawn is None)
 
 
+def _is_begun(search: Search) -> bool:
+    entries = search.state.journal.round
+    return any(isinstance(e, RateDrawn | Settling | CohortEnded) and e.start == search.span.start for e in entries)
+
+
 def _may_wait(search: Search) -> bool:
     """Late items never wait while another kind, which is tested after them, has yet to test anything."""
     state, entries = search.state, search.state.journal.round
-    is_begun = any(isinstance(e, RateDrawn | Settling) and e.start == search.span.start for e in entries)
     others_tested = any(entry.tested_items for entry in entries if not isinstance(entry, RateDrawn))
-    if is_begun or (shares_schema(state) and not others_tested):
+    is_labelled = not (search.answers.to_label & search.inside).any()
+    if _is_begun(search) or is_labelled or (shares_schema(state) and not others_tested):
         return False
     return bool(search.live.sum() < LATE_SHARE * state.corpus.live[: search.span.start].sum())
 
