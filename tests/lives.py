@@ -88,8 +88,12 @@ class Life:
             self.study.skip([r.id for r in self.study.requests(person, limit=1)], annotator=person)
 
     def pass_on(self):
-        """Nobody is left for the open requests: they are tied, or the others have skipped them."""
-        if any("tied" in note for result in self.study.status().contracts.values() for note in result.notes):
+        """Nobody is left for the open requests: they need more people, or the others have skipped them."""
+        if any(
+            "skip" in note and "request" in note
+            for result in self.study.status().contracts.values()
+            for note in result.notes
+        ):
             self.study.skip([request.id for request in self.study.requests()], annotator="lee")
         self.study.certify()
 

@@ -1,5 +1,6 @@
 """One pass of the planner over one schema: from its State to all that should happen next."""
 
+from collections.abc import Iterator
 from math import ceil
 
 import numpy as np
@@ -47,6 +48,8 @@ class Decision:
     """The final label is people's: the item's own, or a twin's."""
     replaced: int
     """How many machine labels that the contracts accept have given way to a twin's label."""
+    pending_skipped: int
+    """How many items have no label because everyone skipped them, or a twin."""
     ranking: Ranking
     delivered: Placement
     """The cascade's answer to each item under that ranking, accepted or not."""
@@ -102,8 +105,11 @@ def advance(state: State, mode: Mode = "auto", pilot: int | None = None) -> Deci
     if len(shared):
         human, accepted, certified = human.copy(), accepted.copy(), certified.copy()
         human[shared], accepted[shared], certified[shared] = True, -1, False
+    skipped = np.flatnonzero(state.people.skipped)
+    pending_skipped = int((state.corpus.live[skipped] & ~human[skipped] & (accepted[skipped] < 0)).sum())
+    asked = np.union1d(sample.positions, audits)
     for gate in (contract.id for contract in state.contracts if contract.gates):
-        result = _with_hold_ups(state, results[gate], sample, human, accepted)
+        result = _with_hold_ups(state, results[gate], asked, pending_skipped)
         results[gate] = wording.with_review(state, result, team, probes)
     decision = Decision(
         wanted=requests.wanted if pilot is None else wanted_on_dev,
@@ -115,6 +121,7 @@ def advance(state: State, mode: Mode = "auto", pilot: int | None = None) -> Deci
         for_people=acceptance.for_people,
         human=human,
         replaced=int((acceptance.accepted[shared] >= 0).sum()),
+        pending_skipped=pending_skipped,
         ranking=routing.ranking,
         delivered=routing.placement,
         rule=acceptance.rule,
@@ -151,17 +158,24 @@ def _while_learning(decision: Decision) -> Decision:
     return evolve(decision, wanted=wanted, results=results, forecast=phase.forecast, settled=False)
 
 
-def _with_hold_ups(
-    state: State, result: ContractResult, sample: SampleRequests, human: Bools, accepted: Ints
-) -> ContractResult:
-    """A gating contract's result, with what skips and ties have left undone."""
-    skipped = np.flatnonzero(state.people.skipped)
-    unlabelled = int((state.corpus.live[skipped] & ~human[skipped] & (accepted[skipped] < 0)).sum())
-    notes = result.notes
-    if tied := int(state.people.tied[sample.positions].sum()):
+def _with_hold_ups(state: State, result: ContractResult, asked: Ints, pending_skipped: int) -> ContractResult:
+    """A gating contract's result, with what skips, ties and too few people have left undone."""
+    notes = (*result.notes, *_lack_of_people(state, asked))
+    return evolve(result, next_step=result.next_step or when_met(pending_skipped), notes=notes)
+
+
+def _lack_of_people(state: State, asked: Ints) -> Iterator[str]:
+    is_tied = state.people.tied[asked]
+    if tied := int(is_tied.sum()):
         items_are = count(tied, "sampled item is", "sampled items are")
-        notes = (*notes, f"{items_are} tied. A tie needs one more person; if there is none, skip its request.")
-    return evolve(result, next_step=result.next_step or when_met(unlabelled), notes=notes)
+        yield f"{items_are} tied. A tie needs one more person; if there is none, skip its request."
+    people = len(state.team.answered.work.keys() - state.team.answered.excluded) if state.team else 0
+    has_everyone = state.people.given[asked] >= people
+    if people and (short := int((has_everyone & ~is_tied & (state.lacking_votes(asked) > 0)).sum())):
+        yield (
+            f"{count(short, 'sampled item needs', 'sampled items need')} more people than the {people:,} at work so "
+            "far. If nobody else is coming, skip those requests or change humans.overlap."
+        )
 
 
 def _budget_short(state: State, acceptance: Acceptance, learning: Phase | None) -> int:

@@ -104,6 +104,8 @@ class SchemaStatus:
     """Labels that people gave, by purpose; `outside` counts those given outside any request."""
     skipped: int = 0
     """Requests that everyone skipped."""
+    pending_skipped: int = 0
+    """How many of the pending items everyone skipped, with their duplicates."""
     predictions_wanted: int = 0
     blocked_by: tuple[str, ...] = ()
     """The unmet contracts that keep machine labels from being accepted."""

@@ -89,7 +89,7 @@ def _when_nothing_is_asked(status: Status, ledger: Ledger) -> Status:
         return status.asking("turn_on_fill_in", unlabelled)
     if unmet:
         return status.asking("unblock_labels", unlabelled, advice=unmet.next_step)
-    all_skipped = skipped >= sum(schema.pending for schema in status.schemas.values())
+    all_skipped = all(schema.pending_skipped >= schema.pending for schema in status.schemas.values())
     return status.asking("answer_skipped" if all_skipped else "certify_late_items", unlabelled)
 
 

@@ -192,7 +192,7 @@ def _resolve(ledger: Ledger, loaded: Loaded, decision: Decision, counts: Counts)
     counts.milestone = answered + max(10, answered // 4)
     results = {"contracts": to_data(decision.results), "forecast": to_data(decision.forecast)}
     results["learning"] = to_data(decision.learning and decision.learning.status)
-    results["budget_short"] = decision.budget_short
+    results["budget_short"], results["pending_skipped"] = decision.budget_short, decision.pending_skipped
     results["team"] = to_data(decision.team)
     counts.doubted = sorted(state.team.doubted) if state.team else []
     results["answers_at_forecast"] = _answers_at_forecast(ledger, schema, results["forecast"], counts)

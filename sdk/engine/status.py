@@ -24,6 +24,7 @@ def read_status(ledger: Ledger, name: str) -> Status:
         blocked_by = tuple(gate for gate in gates if found[gate].status != "met")
         schemas[schema.name] = evolve(
             _schema_status(counts, blocked_by, forecast, head.items),
+            pending_skipped=results.get("pending_skipped", counts.skipped),
             budget_short=results.get("budget_short", 0),
             team=_team(results, counts),
         )

@@ -57,3 +57,19 @@ def test_a_forecast_is_never_below_the_open_requests():
         study.answer({request.id: truth[request.item_id] for request in requests})
         study.run()
     assert forecasts
+
+
+def test_the_duplicates_of_a_skipped_item_are_not_taken_for_late_items():
+    items, study = make_items(800, doubt=0.9, power=4), make_study()
+    doubtful = min(items, key=lambda item: item["score"])
+    study.add_items(items := [*items, doubtful | {"id": "copy"}])
+    study.run()
+    while requests := study.requests():
+        passed = [request.id for request in requests if request.item_id in (doubtful["id"], "copy")]
+        study.skip(passed, annotator="kim")
+        truth = {item["id"]: item["truth"] for item in items}
+        study.answer({r.id: truth[r.item_id] for r in requests if r.id not in passed}, annotator="kim")
+        study.run()
+    status = study.status()
+    assert (status.schemas["sentiment"].skipped, status.schemas["sentiment"].pending) == (1, 2)
+    assert status.action == "answer_skipped"

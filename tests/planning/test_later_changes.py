@@ -197,6 +197,16 @@ def test_good_items_that_follow_hopeless_ones_are_judged_on_their_own(procedure,
     assert verify(study.export(tmp_path))
 
 
+def test_a_team_that_is_smaller_than_the_overlap_is_told_so():
+    items, study = make_items(600), make_study(humans=Humans(overlap=0.3, audit_rate=0, review="off"))
+    study.add_items(items)
+    study.run()
+    answer_as("ab", study, items)
+    assert study.requests() and any("more people than the 2 at work" in note for note in result(study).notes)
+    answer_as("abc", study, items)
+    assert (result(study).status, result(study).notes) == ("met", ())
+
+
 def test_a_tie_among_everyone_says_how_to_go_on():
     items = [{"id": str(n), "guess": "a", "score": 0.9, "truth": "a"} for n in range(600)]
     study = make_study(schemas=[Choice("sentiment", list("abc"))], humans=Humans(overlap=1.0, audit_rate=0))
