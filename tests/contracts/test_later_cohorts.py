@@ -129,5 +129,8 @@ def test_late_items_that_went_ahead_for_the_other_contract_never_wait_again(tmp_
     study.add_items(late)
     answer_all(study, items + late)
     assert "3,060 items tested so far" in study.status().contracts["found"].claim
-    assert len(certified(study)) > 1000 and study.check()
+    assert len(before := certified(study)) > 1000 and study.check()
+    study.add_items(rare_items(20, 0.15, 3.5, seed=3, prefix="last"))
+    study.run()
+    assert certified(study) == before
     assert verify(study.export(tmp_path)).problems == ()

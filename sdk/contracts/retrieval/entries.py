@@ -52,7 +52,7 @@ class Settling(Entry):
 
 @frozen(kw_only=True)
 class CohortEnded(Entry):
-    """A cohort that needed no sample has machine labels accepted, so later items must not join it."""
+    """A cohort was met without a sample, and later items must not join it."""
 
     kind: ClassVar[str] = "cohort_ended"
 
@@ -66,7 +66,7 @@ def next_look(state: State, kind: str, label: str) -> int:
 
 
 def cohort_ends(state: State) -> dict[int, int]:
-    """By start. A cohort ends where the items did when a contract first drew from it, or accepted some of it."""
+    """By start. A cohort ends where the items did when a contract first drew from it, or met it without a sample."""
     return {entry.start: entry.end for entry in state.journal.round if isinstance(entry, RateDrawn | CohortEnded)}
 
 

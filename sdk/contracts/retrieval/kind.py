@@ -69,7 +69,7 @@ class LabelKind(ContractKind[LabelContract], ABC):
                 relied_on |= each.search.relies_on(own)
             accepted &= own
             everything.append(cohorts)
-        _end_last_cohort(state, accepted)
+        _end_last_cohort(state, [cohorts[-1] for cohorts in everything], accepted)
 
         def results_without(withheld: Bools) -> list[ContractResult]:
             held_back = relied_on & withheld
@@ -204,10 +204,12 @@ def _accepted(state: State, cohorts: Sequence[SearchProgress]) -> Bools:
     return accepted
 
 
-def _end_last_cohort(state: State, accepted: Bools) -> None:
-    *_, last = cohort_spans(state)
-    if last.start not in cohort_ends(state) and accepted[last].any():
-        state.journal.append(CohortEnded(start=last.start, end=last.stop))
+def _end_last_cohort(state: State, last: Sequence[SearchProgress], accepted: Bools) -> None:
+    """Later items may join only a first cohort on which nothing rests: no accepted label, and no other kind's test."""
+    span = last[0].search.span
+    is_relied_on = span.start > 0 or shares_schema(state) or accepted[span].any()
+    if is_relied_on and span.start not in cohort_ends(state) and all(each.met for each in last):
+        state.journal.append(CohortEnded(start=span.start, end=span.stop))
 
 
 def _unless_held(progress: SearchProgress, held_back: Bools) -> SearchProgress:
