@@ -102,6 +102,8 @@ class ContractKind(Generic[C]):
     """What a met claim rests on, for the paragraph in a paper."""
     narrows: ClassVar[bool] = False
     """Whether its claims still hold if fewer labels are accepted. Such kinds go first, and the others test the rest."""
+    builds_on_others: ClassVar[bool] = False
+    """Whether it reads what another kind that narrows has decided, and so goes after that one."""
 
     # Planning. Both steps append their decisions to `state.journal`, and list in `requests` all that should be open.
 

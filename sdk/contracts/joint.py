@@ -16,10 +16,11 @@ from .base import Acceptance, by_kind
 def accept_jointly(state: State, requests: RequestPlan, mode: Mode) -> Acceptance:
     """Kinds that narrow go first. The others wait for them, so that they test just the labels that are left."""
     given: list[Acceptance] = []
-    for kind, contracts in sorted(by_kind(state.contracts).items(), key=lambda pair: not pair[0].narrows):
+    kinds = by_kind(state.contracts)
+    for kind in sorted(kinds, key=lambda kind: (not kind.narrows, kind.builds_on_others)):
         state.held_from = min((span.start for earlier in given for span in earlier.unfinished), default=None)
         must_wait = not kind.narrows and state.held_from == 0
-        if verdict := kind.accept(state, requests, contracts, "hold" if must_wait else mode):
+        if verdict := kind.accept(state, requests, kinds[kind], "hold" if must_wait else mode):
             given.append(_waiting(verdict, given) if must_wait else verdict)
     if not given:
         nothing = np.zeros(len(state), bool)
@@ -72,6 +73,7 @@ def _waiting(verdict: Acceptance, earlier: Sequence[Acceptance]) -> Acceptance:
 def _intersect(first: Acceptance, second: Acceptance) -> Acceptance:
     """Several kinds accept only the items that all of them do. The later one chooses the tier."""
     accepted = np.where(first.accepted >= 0, second.accepted, -1)
+    forecasts = filter(None, (first.forecast, second.forecast))
     return evolve(
         first,
         accepted=accepted,
@@ -81,7 +83,7 @@ def _intersect(first: Acceptance, second: Acceptance) -> Acceptance:
         ranking=second.ranking or first.ranking,
         routing_is_final=first.routing_is_final and second.routing_is_final,
         rule=None,
-        forecast=first.forecast or second.forecast,
+        forecast=max(forecasts, key=lambda forecast: forecast.labels.expected, default=None),
         relies_on=first.relies_on if second.relies_on is None else second.relies_on | _relied_on(first),
         labels_required=first.labels_required + second.labels_required,
         results=[*first.results, *second.results],

@@ -87,10 +87,11 @@ def _when_nothing_is_asked(status: Status, ledger: Ledger) -> Status:
         return status.asking("raise_budget", unlabelled)
     if not definition.humans.fill_in:
         return status.asking("turn_on_fill_in", unlabelled)
+    if sum(schema.pending_skipped for schema in status.schemas.values()) >= unlabelled:
+        return status.asking("answer_skipped", unlabelled)
     if unmet:
         return status.asking("unblock_labels", unlabelled, advice=unmet.next_step)
-    all_skipped = all(schema.pending_skipped >= schema.pending for schema in status.schemas.values())
-    return status.asking("answer_skipped" if all_skipped else "certify_late_items", unlabelled)
+    return status.asking("certify_late_items", unlabelled)
 
 
 def _unlabelled(status: Status) -> int:

@@ -134,3 +134,18 @@ def test_late_items_that_went_ahead_for_the_other_contract_never_wait_again(tmp_
     study.run()
     assert certified(study) == before
     assert verify(study.export(tmp_path)).problems == ()
+
+
+def test_recall_goes_on_in_the_run_in_which_precision_passes_on_labels_that_were_in():
+    """One of the machine's uses has lost its label, and precision's sample does not hold that one."""
+    items, humans = rare_items(2000, 0.3, 5), Humans(audit_rate=0, review="off")
+    first, truth = define([FOUND], humans=humans), {item["id"]: item["truth"] for item in items}
+    first.add_items(items)
+    first.run()
+    sure = next(item["id"] for item in items if item["guess"] == "toxic" and item["score"] > 0.999)
+    first.answer({r.id: truth[sure] for r in first.requests() if r.item_id == sure}, annotator="sam")
+    answer_all(first, items)
+    first.exclude_annotator("sam")
+    study = define([FOUND, RIGHT], first.engine, humans=humans)
+    answer_all(study, items)
+    assert statuses(study) == {"met"}

@@ -14,6 +14,7 @@ from .search import RecallSearch
 class RecallKind(LabelKind):
     record = Recall
     search = RecallSearch
+    builds_on_others = True
 
     def statement(self, contract: LabelContract, label: str, items: str) -> str:
         return f"at least {percent(contract.at_least)} of {items} that people would label {label} have that final label"
