@@ -9,6 +9,7 @@ from attrs import Factory, define
 
 from ..core.definition import FieldKind, media_fields
 from ..core.digest import digest
+from ..core.errors import ConflictError
 from .ledger import dumps
 
 
@@ -75,6 +76,34 @@ class Edits:
         stored = {name: value for name, value in self.content(old_row).items() if name not in files}
         columns = orjson.loads(row)
         return row if columns | stored == columns else dumps(columns | stored)
+
+
+class Doubles:
+    """Notices items that arrive again under ids of another kind: from a column, and from their content.
+
+    `first` has the ids and rows of the study's first few items, which stand for all.
+    """
+
+    def __init__(self, edits: Edits, first: Sequence[tuple[str, str]]) -> None:
+        self._edits, self._seen = edits, set[str]()
+        self._contents = {digest(content) for _, row in first if (content := edits.content(row))}
+        self._has_content_ids = bool(first) and self._is_content_id(*first[0])
+
+    def check(self, new: Sequence[tuple[str, str]]) -> None:
+        """Raises ConflictError once most of those first items are among the new ids and rows."""
+        if not new or self._is_content_id(*new[0]) == self._has_content_ids:
+            return
+        self._seen |= self._contents.intersection(digest(self._edits.content(row)) for _, row in new)
+        if 2 * len(self._seen) > len(self._contents):
+            origins = ["a column", "their content"]
+            raise ConflictError(
+                f"the study's items have ids from {origins[self._has_content_ids]}, and the same items now come with "
+                f"ids from {origins[not self._has_content_ids]}, so each would be added a second time. Give them ids "
+                "as before, or start a new study"
+            )
+
+    def _is_content_id(self, item_id: str, row: str) -> bool:
+        return item_id.startswith(digest(self._edits.content(row)))
 
 
 def with_line_ends(value: Any, end: str) -> Any:

@@ -19,7 +19,7 @@ from ..planning.random_keys import id_hashes, renew_hashes
 from ..planning.state import Corpus
 from ..tables import find_column, to_text
 from .driver import insert_many
-from .edits import Edits
+from .edits import Doubles, Edits
 from .ledger import Ledger, chunks, mine
 from .outside import store_labels
 from .requests import close_requests
@@ -29,6 +29,8 @@ from .twins import load_pairs, load_twins, store_checksums
 
 PAGE_BYTES = 8_000_000
 """A page of items ends once its rows hold about this much."""
+_COMPARED = 20
+"""So many of a study's first items show whether a delivery repeats them under other ids."""
 
 _BY_ID = (
     select(items.c.id, items.c.position, items.c.removed, items.c.row, items.c.media)
@@ -55,12 +57,17 @@ def add_items(
     edits, seen, known = Edits(ledger.definition.fields), set[str](), ledger.head.positions > 0
     padded: dict[str, Any] | None = None if from_sheet else {}
     shortened = []
+    doubles = (
+        Doubles(edits, list(zip(*live_page(ledger, -1, _COMPARED)[1:], strict=True))) if known and from_sheet else None
+    )
     for batch in batches:
         _check(batch, seen)
         media: Sequence[str | None] = batch.media or [None] * len(batch.ids)
         columns: Sequence[Sequence[Any]] = (batch.ids, batch.rows, media, [-1] * len(batch.ids))
         if known:
             fresh = _sort_out(ledger, edits, batch.ids, batch.rows, media)
+            if doubles:
+                doubles.check([(item_id, row) for item_id, row, _, previous in fresh if previous < 0])
             columns = [[row[column] for row in fresh] for column in range(4)]
             if padded is None and any(item_id == "0" or item_id[0] != "0" for item_id, *_ in fresh):
                 padded = {item.id.lstrip("0") or "0": item for item in labelled_ids_with_zeros(ledger)}

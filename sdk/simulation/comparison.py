@@ -14,7 +14,7 @@ from ..contracts.selective_risk.record import risks_on
 from ..core.arrays import Floats, Ints
 from ..core.definition import Definition, Schema, insist
 from ..core.engine import Engine
-from ..core.errors import InputError
+from ..core.errors import ConflictError, InputError
 from ..core.learning import LEARNER, Goal
 from ..core.records import ItemBatch, Predictions
 from ..core.status import Range
@@ -92,6 +92,11 @@ def compare(engine: Engine, scratch: Scratch, candidates: Mapping[str, Cascade],
         )
     items = ItemBatch([dev.ids[i] for i in labels], [dev.rows[i] for i in labels])
     weights, status = np.array(dev.weights)[list(labels)], engine.status()
+    if (weights == 1).any() and len(dev.ids) < status.items:
+        raise ConflictError(
+            "a learner has filled dev with the hardest items, so a forecast from dev would be far too dear. The status "
+            "has this cascade's forecast. To compare others, run a pilot in a new study, or simulate on labelled items"
+        )
     look = 1 + metrics_of(result).looks if (result := status.contracts.get(risks[0].id)) and result.metrics else 1
 
     answers: dict[int, Predictions] = {}

@@ -112,3 +112,15 @@ def test_a_renamed_schema_stops_the_run(location):
     labelled(Choice("tone", ["a", "b"]), ["a"] * 25, **location())
     with pytest.raises(ConflictError, match="25 labels because the study no longer has a schema 'tone'"):
         Study(**location(), schemas=[Choice("mood", ["a", "b"])]).run(update=True)
+
+
+@pytest.mark.parametrize("first_has_ids", [True, False])
+def test_items_are_not_doubled_when_a_column_of_ids_comes_or_goes(first_has_ids):
+    bare = [{name: value for name, value in item.items() if name != "id"} for item in ITEMS]
+    first, again = (ITEMS, bare) if first_has_ids else (bare, ITEMS)
+    study = make_study()
+    study.add_items(first[:300])
+    with pytest.raises(ConflictError, match="added a second time"):
+        study.add_items(again)
+    assert study.status().items == 300
+    assert study.add_items(again[300:]).new == 100

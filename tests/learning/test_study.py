@@ -209,10 +209,15 @@ def test_a_simulation_takes_about_as_many_labels_as_the_study():
 
 
 def test_a_comparison_trains_each_learner_on_dev_and_spends_no_look():
-    study = learn(learning_study(":memory:", WEAK, words_learner()), ITEMS)
+    study = learning_study(":memory:", WEAK, words_learner())
+    study.add_items(ITEMS)
+    study.run(pilot=250)
+    answer_batch(study, ITEMS)
     names = [candidate.name for candidate in study.compare().candidates]
     assert sorted(names) == ["learner", "weak", "weak > learner"] and names[0] == "weak > learner"
     assert study.status().contracts["accuracy"].look is None
+    with pytest.raises(labelproof.ConflictError, match="hardest items"):
+        learn(learning_study(":memory:", WEAK, words_learner()), ITEMS).compare()
 
 
 def test_what_a_learner_cannot_do_is_refused():

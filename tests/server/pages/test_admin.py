@@ -100,6 +100,15 @@ def test_it_lists_the_mistakes_on_dev_and_everyones_work(admin):
         assert row in page
 
 
+def test_a_person_who_is_asked_again_has_the_same_count_of_answers_everywhere(admin):
+    study = started(humans=Humans(review="always"))
+    answer_batch(study, tell=other)
+    answer_batch(study)
+    (kim,) = study.team()["sentiment"].people
+    assert kim.answers == study.status().human_labels > study.status().schemas["sentiment"].human
+    assert f"kim {kim.answers} 0 0" in words(admin(study))
+
+
 def test_an_item_is_shown_with_its_image(admin, tmp_path):
     Image.new("RGB", (4, 4)).save(tmp_path / "a.png")
     items = [item | {"image": "a.png"} for item in ITEMS[:200]]

@@ -104,13 +104,17 @@ def work_blocks(
         return
     header = ("Answers", "Imported labels", "Skips", "Found wrong", "Agrees with others", "With the machine")
     yield ReportTable(("Person", *header, "Action"), rows)
-    yield Paragraph("An answer is found wrong if it differs from the label that review settled, or from a gold label.")
+    yield Paragraph(
+        "Answers include second opinions and gold items. The last three columns count only what can be compared, so "
+        "their totals are smaller. An answer is found wrong if it differs from the label that review settled, or from "
+        "a gold label. Agreement counts first answers, on items that someone else or the machine has answered too."
+    )
 
 
 def _count_work(evidence: Evidence) -> Counter[tuple[str, str]]:
-    """A correction replaces an answer, so each person counts once for an item."""
+    """A correction replaces an answer, so each person counts once for a request."""
     latest = {
-        (fact.annotator, schema, fact.position, fact.request is None): fact
+        (fact.annotator, schema, fact.position, fact.request): fact
         for schema, facts in evidence.schemas.items()
         for fact in facts.answers
     }
