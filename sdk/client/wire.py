@@ -11,6 +11,7 @@ from cattrs.v import format_exception
 from .. import contracts, schemas  # noqa: F401  (their kinds must be known before a definition is read)
 from ..core import codec, errors
 from ..core.errors import DefinitionError, InputError, LabelproofError, LimitError
+from ..core.packed import PackedFloats, PackedInts
 from ..core.records import Answer
 
 T = TypeVar("T")
@@ -131,5 +132,6 @@ def _write_answer(answer: Answer) -> Any:
 
 _converter.register_structure_hook_factory(lambda kind: _cells(kind) is not None, _column_reader)
 _converter.register_unstructure_hook_func(lambda kind: _cells(kind) is not None, lambda column: column)
+_converter.register_unstructure_hook_func(lambda kind: kind in (PackedInts, PackedFloats), lambda column: column)
 _converter.register_unstructure_hook(Answer, _write_answer)
 _reply_converter = _converter.copy(forbid_extra_keys=False)

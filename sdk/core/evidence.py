@@ -3,14 +3,14 @@
 Every fact bears the tick of the study's clock at which it was stored, so any earlier state can be rebuilt.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, TypeAlias
 
 from attrs import field, frozen
 
 from .definition import Definition, Value
 from .packed import PackedFloats, PackedInts, PackedValues, values_of
-from .records import Annotator, LabelColumns, LossPair, Purpose
+from .records import Annotator, LabelColumns, LabelStatus, LossPair, Origin, Purpose
 from .status import Status
 
 RequestState: TypeAlias = Literal["open", "answered", "skipped", "withdrawn", "standing"]
@@ -134,13 +134,52 @@ class Evidence:
 
 
 @frozen
+class Provenance:
+    """What many final labels have in common."""
+
+    status: LabelStatus
+    origin: Origin | None = None
+    source: str | None = None
+    version: str | None = None
+
+
+@frozen(kw_only=True)
+class CodedLabels:
+    """Final labels for one schema, as arrays."""
+
+    provenances: list[Provenance]
+    provenance_codes: PackedInts
+    """The index of each item's."""
+    value_codes: PackedInts
+    """The index of each item's label among the machines' values or, if it is people's, among `human`."""
+    confidences: PackedFloats
+    human: list[Value]
+
+    def columns(self, machine: Sequence[Value], part: slice = slice(None)) -> LabelColumns:
+        provenances = list(map(self.provenances.__getitem__, self.provenance_codes[part]))
+        origins = [each.origin for each in provenances]
+        coded = list(zip(origins, self.value_codes[part], strict=True))
+        values = {"machine": machine, "human": self.human}
+        found: dict[object, Value] = {(origin, code): values[origin][code] for origin, code in set(coded) if origin}
+        confidences = zip(origins, self.confidences[part], strict=True)
+        return LabelColumns(
+            values=list(map(found.get, coded)),
+            statuses=[each.status for each in provenances],
+            origins=origins,
+            sources=[each.source for each in provenances],
+            versions=[each.version for each in provenances],
+            confidences=[confidence if origin == "machine" else None for origin, confidence in confidences],
+        )
+
+
+@frozen
 class Snapshot:
     """A study as one transaction saw it, however many answers arrive meanwhile."""
 
     evidence: Evidence
     status: Status
-    labels: dict[str, LabelColumns]
+    labels: dict[str, CodedLabels]
     """Each schema's final labels, for the items that are not removed, by position. Empty unless they were asked for.
 
-    A machine's label is given as its index among the schema's `values` in the evidence.
+    The machines' values are those of the evidence.
     """

@@ -7,9 +7,8 @@ from attrs import evolve
 
 from ..core.arrays import Floats, Ints
 from ..core.definition import Schema
-from ..core.evidence import CodedPredictions, Evidence, SchemaEvidence
+from ..core.evidence import CodedLabels, CodedPredictions, Evidence, SchemaEvidence
 from ..core.packed import PackedValues, packed
-from ..core.records import LabelColumns
 from ..planning.predicted import PredictionBlock
 from ..planning.ranking import ABSTAINED
 from .annotators import list_annotators
@@ -17,7 +16,7 @@ from .blocks import Source, kept_blocks, stored_probabilities
 from .fact_cache import ANSWERS, FactCache, answer_facts, current_facts
 from .facts import load_journal, load_losses, load_requests
 from .items import load_history
-from .labels import MachineAnswers, label_columns
+from .labels import MachineAnswers, coded_labels
 from .ledger import Ledger, mine
 from .tables import answers
 
@@ -36,11 +35,11 @@ def evidence(ledger: Ledger, name: str) -> Evidence:
     )
 
 
-def coded_labels(ledger: Ledger, facts: Evidence) -> dict[str, LabelColumns]:
+def final_labels(ledger: Ledger, facts: Evidence) -> dict[str, CodedLabels]:
     """Every item's final label, with a machine's as its code in the evidence."""
     live = np.flatnonzero(np.logical_not(facts.items.removed))
     return {
-        schema.name: label_columns(ledger, schema, live, _lookup(facts.schemas[schema.name], len(facts.items.ids)))
+        schema.name: coded_labels(ledger, schema, live, _lookup(facts.schemas[schema.name], len(facts.items.ids)))
         for schema in ledger.definition.schemas
     }
 

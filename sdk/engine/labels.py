@@ -1,8 +1,7 @@
 """Reading final labels, at a cost that depends on how many are read and not on the study's size."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import orjson
@@ -10,10 +9,11 @@ from sqlalchemy import bindparam
 
 from ..core.arrays import Floats, Ints
 from ..core.codec import from_data
-from ..core.definition import Schema
+from ..core.definition import Schema, Value
 from ..core.errors import NotFoundError
-from ..core.evidence import AnswerFact
-from ..core.records import LabelColumns, LabelPage, LabelStatus, Origin
+from ..core.evidence import AnswerFact, CodedLabels, Provenance
+from ..core.packed import packed
+from ..core.records import LabelColumns, LabelPage
 from ..planning.answered import human_labels
 from ..planning.opinions import Opinions, PairLosses
 from ..planning.pins import Sources
@@ -23,15 +23,15 @@ from .facts import load_losses
 from .items import latest, live_page
 from .ledger import Ledger, mine
 from .shared_labels import read_shared_labels
-from .summary import RETIRED, read_cells, read_column, read_note, status_of
+from .summary import FIRST_ACCEPTED, RETIRED, read_cells, read_column, read_note, status_of
 from .tables import answers
 
 _ANSWERS_BETWEEN = ANSWERS.where(
     mine(answers, schema=True), answers.c.position >= bindparam("start"), answers.c.position < bindparam("end")
 )
 
-MachineAnswers: TypeAlias = Callable[[int, Source, Ints], tuple[Any, Floats]]
-"""Gives an array of a tier's labels for the items at some positions, and their confidences."""
+MachineAnswers: TypeAlias = Callable[[int, Source, Ints], tuple[Ints, Floats]]
+"""Gives the codes of a tier's labels for the items at some positions, and their confidences."""
 
 
 def label_page(ledger: Ledger, after: int, limit: int) -> LabelPage:
@@ -58,49 +58,50 @@ def labels_at(ledger: Ledger, positions: list[int], ids: list[str], rows: list[s
     return LabelPage(positions=positions, ids=ids, rows=rows, labels=labels, tick=ledger.head.tick)
 
 
-def _stored_answers(ledger: Ledger, schema: str, _: int, source: Source, positions: Ints) -> tuple[Any, Floats]:
-    block = answers_to(ledger, schema, source, positions)
-    return np.fromiter(block.values, object, len(block.values))[block.codes], block.confidences
+def label_columns(ledger: Ledger, schema: Schema, positions: Sequence[int]) -> LabelColumns:
+    """The labels of the items at these rising positions."""
+    values: list[Value] = []
+
+    def stored_answers(_: int, source: Source, at: Ints) -> tuple[Ints, Floats]:
+        block = answers_to(ledger, schema.name, source, at)
+        values.extend(block.values)
+        return block.codes + len(values) - len(block.values), block.confidences
+
+    return coded_labels(ledger, schema, np.array(positions, np.int64), stored_answers).columns(values)
 
 
-def label_columns(
-    ledger: Ledger, schema: Schema, positions: Sequence[int] | Ints, machine: MachineAnswers | None = None
-) -> LabelColumns:
-    """The labels of the items at these rising positions. By default the machines' are read from the store."""
-    if not len(at := np.asarray(positions)):
-        return LabelColumns([], [], [], [], [], [])
-    machine = machine or partial(_stored_answers, ledger, schema.name)
-    codes = _codes(ledger, schema.name, at)
-    tier = codes // 2 - 1
-    values, origins, sources, versions, confidences = (np.full(len(at), None) for _ in range(5))
-    for cascade, rows in _cascades(ledger, schema.name, at, np.flatnonzero(tier >= 0)):
-        for index, source in enumerate(cascade):
-            own = rows[tier[rows] == index]
-            values[own], confidences[own] = machine(index, source, at[own])
-            origins[own], sources[own], versions[own] = "machine", source.name, source.version
-    statuses: list[LabelStatus] = list(map(status_of, range(int(codes.max()) + 1)))
-    by_item: list[Origin | None] = origins.tolist()
-    columns = LabelColumns(
-        values.tolist(),
-        [statuses[code] for code in codes.tolist()],
-        by_item,
-        sources.tolist(),
-        versions.tolist(),
-        confidences.tolist(),
+def coded_labels(ledger: Ledger, schema: Schema, at: Ints, machine: MachineAnswers) -> CodedLabels:
+    """As `label_columns`, with the machines' answers from `machine`."""
+    provenances = [Provenance(status_of(code)) for code in range(FIRST_ACCEPTED)]
+    resolutions = _codes(ledger, schema.name, at) if len(at) else at
+    kinds, codes, confidences = resolutions.copy(), np.full(len(at), -1), np.zeros(len(at))
+    tiers = resolutions // 2 - 1
+    for cascade, rows in _cascades(ledger, schema.name, at, np.flatnonzero(tiers >= 0)):
+        for tier, source in enumerate(cascade):
+            own = rows[tiers[rows] == tier]
+            codes[own], confidences[own] = machine(tier, source, at[own])
+            kinds[own] = len(provenances) + resolutions[own] % 2
+            statuses = (status_of(FIRST_ACCEPTED), status_of(FIRST_ACCEPTED + 1))
+            provenances += [Provenance(status, "machine", source.name, source.version) for status in statuses]
+    human = _peoples_labels(ledger, schema, at) if len(at) else {}
+    kinds[list(human)], codes[list(human)] = len(provenances), range(len(human))
+    return CodedLabels(
+        provenances=[*provenances, Provenance("accepted", "human")],
+        provenance_codes=packed(kinds),
+        value_codes=packed(codes),
+        confidences=packed(confidences),
+        human=list(human.values()),
     )
-    _add_peoples(ledger, columns, schema, at)
-    return columns
 
 
-def _add_peoples(ledger: Ledger, columns: LabelColumns, schema: Schema, at: Ints) -> None:
+def _peoples_labels(ledger: Ledger, schema: Schema, at: Ints) -> dict[int, Value]:
+    """By index into `at`."""
     labels = human_labels(_answers(ledger, schema.name, at), ledger.head.excluded)
     computed = load_losses(ledger, schema) if any(item.reviews for item in labels.values()) else ()
     opinions = Opinions(labels, PairLosses(schema, computed), ledger.definition.tolerance(schema))
     rows = zip(np.searchsorted(at, list(labels)).tolist(), labels, strict=True)
     own = {row: opinions.final(position) for row, position in rows if at[row] == position}
-    for row, value in (own | read_shared_labels(ledger, schema.name, at.tolist())).items():
-        columns.values[row], columns.statuses[row], columns.origins[row] = value, "accepted", "human"
-        columns.sources[row] = columns.versions[row] = columns.confidences[row] = None
+    return own | read_shared_labels(ledger, schema.name, packed(at))
 
 
 def _codes(ledger: Ledger, schema: str, at: Ints) -> Ints:

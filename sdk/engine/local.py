@@ -383,11 +383,11 @@ class LocalEngine(StoredStudy):
 
     @bulk()
     def snapshot(self, reveal: bool = True) -> Snapshot:
-        from .evidence import coded_labels, evidence
+        from .evidence import evidence, final_labels
 
         with self._current(reveal) as ledger:
             facts = evidence(ledger, self.name)
-            return Snapshot(facts, read_status(ledger, self.name), coded_labels(ledger, facts) if reveal else {})
+            return Snapshot(facts, read_status(ledger, self.name), final_labels(ledger, facts) if reveal else {})
 
 
 def _named_or_all(ledger: Ledger, schema: str | None) -> Sequence[Schema]:

@@ -4,12 +4,13 @@ A schema's first machine labels stand in facts.json. If it has more, facts.json 
 follow those of the schemas before it in values.jsonl, which is read a piece at a time.
 """
 
+import json
 from array import array
 from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import orjson
@@ -34,7 +35,7 @@ def write_facts(evidence: Evidence, folder: Path) -> None:
 
 
 def read_facts(folder: Path) -> Evidence:
-    facts = orjson.loads((folder / FACTS).read_bytes())
+    facts = json.loads((folder / FACTS).read_text("utf-8"), parse_constant=_refuse)  # in half of orjson's memory
     definition, values = from_data(facts["definition"], Definition), {}
     with ExitStack() as stack:
         lines = stack.enter_context((folder / VALUES).open("rb")) if (folder / VALUES).is_file() else iter(())
@@ -46,6 +47,10 @@ def read_facts(folder: Path) -> Evidence:
             schema["values"] = {}
     evidence = from_data(facts, Evidence)
     return evolve(evidence, schemas={name: evolve(own, values=values[name]) for name, own in evidence.schemas.items()})
+
+
+def _refuse(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is not JSON")
 
 
 def _values(stated: dict[str, Any], lines: Iterator[bytes]) -> PackedValues:

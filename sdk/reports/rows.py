@@ -8,15 +8,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 import orjson
-from attrs import astuple, evolve, field, frozen
+from attrs import astuple, field, frozen
 
 from ..core.definition import Schema, Value
 from ..core.digest import short_digests
 from ..core.engine import Engine
 from ..core.errors import ConflictError
 from ..core.evidence import Snapshot
-from ..core.packed import PackedValues
-from ..core.records import LabelColumns, LabelPage
+from ..core.records import LabelPage
 from ..tables import to_cell, to_text
 from ..tables.column_types import ColumnType
 
@@ -96,22 +95,14 @@ def label_pages(engine: Engine, snapshot: Snapshot) -> Iterator[LabelPage]:
         if not page.positions or page.positions != wanted[: len(page.positions)]:
             raise ItemsChangedError
         labels = {
-            schema: _decoded(columns, slice(start, end), snapshot.evidence.schemas[schema].values)
-            for schema, columns in snapshot.labels.items()
+            schema: coded.columns(snapshot.evidence.schemas[schema].values, slice(start, end))
+            for schema, coded in snapshot.labels.items()
         }
         yield LabelPage(
             positions=page.positions, ids=page.ids, rows=page.rows, labels=labels, tick=snapshot.status.tick
         )
         rows_that_fit = PAGE_BYTES * len(page.rows) // sum(map(len, page.rows))
         start, limit = end, max(10, min(PAGE, rows_that_fit))
-
-
-def _decoded(columns: LabelColumns, part: slice, values: PackedValues) -> LabelColumns:
-    """A part of a snapshot's labels, with the machines' own in place of their codes."""
-    labels = LabelColumns(*(column[part] for column in astuple(columns, recurse=False)))
-    pairs = list(zip(labels.values, labels.origins, strict=True))
-    found = {code: values[code] for code in {value for value, origin in pairs if origin == "machine"}}
-    return evolve(labels, values=[found[value] if origin == "machine" else value for value, origin in pairs])
 
 
 def own_rows(page: LabelPage) -> list[Row]:

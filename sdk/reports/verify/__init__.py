@@ -79,7 +79,7 @@ def _verify(path: Path, fingerprint: str | None) -> Verification:
 def _read(name: str, read: Callable[[], T]) -> T:
     try:
         return read()
-    except (ValueError, TypeError, LookupError, AttributeError, InputError, ExceptionGroup) as error:
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError, InputError, ExceptionGroup) as error:
         cause = transform_error(error)[0] if isinstance(error, ExceptionGroup) else error
         raise InputError(f"{name} cannot be read: {cause}") from error
 
