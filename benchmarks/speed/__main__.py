@@ -27,7 +27,11 @@ def main():
         os.environ[MODEL_URL] = url
         for interface, case in product(options.interfaces, options.cases):
             for size in dict.fromkeys(min(size, CASES[case].most_items) for size in options.sizes):
-                row = time_study(interface, case, size, data)
+                try:
+                    row = time_study(interface, case, size, data)
+                except subprocess.CalledProcessError:  # its traceback is shown, and hours of other studies go on
+                    behind.append(f"{interface}, {case}, {size:,}: it failed")
+                    continue
                 if header != (header := list(row)):
                     print(f"\n| {' | '.join(header)} |\n{'| --- ' * len(header)}|")
                 print(f"| {' | '.join(row.values())} |", flush=True)
