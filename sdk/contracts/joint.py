@@ -40,7 +40,10 @@ def accept_jointly(state: State, requests: RequestPlan, mode: Mode) -> Acceptanc
 
 
 def _withheld(given: Sequence[Acceptance], joint: Acceptance) -> Bools:
-    """A cohort's claim says nothing of a part of its labels, so where some are held back, all of them are."""
+    """A cohort's claim says nothing of a part of its labels, so where some are held back, all of them are.
+
+    If that leaves a contract unmet, no other cohort's labels are accepted either.
+    """
     withheld = _relied_on(joint) & (joint.accepted < 0)
     for span in (span for each in given for span in each.unfinished):
         withheld[span] = True
@@ -48,7 +51,8 @@ def _withheld(given: Sequence[Acceptance], joint: Acceptance) -> Bools:
     while split := [span for span in cohorts if withheld[span].any() and not withheld[span].all()]:
         for span in split:
             withheld[span] = True
-    return withheld
+    results = (result for each in given if each.results_without for result in each.results_without(withheld))
+    return withheld | (withheld.any() and any(result.status != "met" for result in results))
 
 
 def _relied_on(acceptance: Acceptance) -> Bools:

@@ -149,3 +149,26 @@ def test_recall_goes_on_in_the_run_in_which_precision_passes_on_labels_that_were
     study = define([FOUND, RIGHT], first.engine, humans=humans)
     answer_all(study, items)
     assert statuses(study) == {"met"}
+
+
+def test_no_later_label_is_accepted_while_the_first_cohort_keeps_precision_unmet(tmp_path):
+    """Sam alone labels one of the machine's uses that the first cohort's rule left to people."""
+    items, late = rare_items(3000, 0.3, 2.5), rare_items(2000, 0.3, 2.5, seed=2, prefix="late")
+    study, by_id = define([RIGHT, STRICT], humans=Humans(audit_rate=0, review="off")), {x["id"]: x for x in items}
+    study.add_items(items)
+    study.run()
+    while study.status().contracts["accurate"].status != "met" or study.requests()[0].purpose != "fill_in":
+        answer_once(study, items)
+    use = next(request for request in study.requests() if by_id[request.item_id]["guess"] == "toxic")
+    study.answer({use.id: by_id[use.item_id]["truth"]}, annotator="sam")
+    answer_all(study, items)
+    study.add_items(late)
+    answer_all(study, items + late)
+    before = certified(study)
+    assert any(item_id.startswith("late") for item_id in before)
+    study.exclude_annotator("sam")
+    study.run()
+    assert (study.status().schemas["kind"].blocked_by, certified(study)) == (("right",), set())
+    assert verify(study.export(tmp_path)).problems == ()
+    answer_all(study, items + late)
+    assert (statuses(study), certified(study)) == ({"met"}, before)
