@@ -54,7 +54,9 @@ def _refuse(constant: str) -> NoReturn:
 
 
 def _values(stated: dict[str, Any], lines: Iterator[bytes]) -> PackedValues:
-    values = PackedValues(list(stated["first"]), as_pieces(islice(lines, stated["lines"])))
+    """The fingerprint ignores carriage returns, so they must not change what is read."""
+    pieces = [piece.replace(b"\r", b"") for piece in as_pieces(islice(lines, stated["lines"]))]
+    values = PackedValues(list(stated["first"]), pieces)
     if len(values) < len(values.first) + stated["lines"]:
         raise ValueError(f"{VALUES} is missing or cut short")
     return values

@@ -6,9 +6,10 @@ import random
 import numpy as np
 import pytest
 
-from labelproof import Cascade, Json, SelectiveRisk, Study, verify
+from labelproof import Cascade, Json, Number, SelectiveRisk, Study, verify
 from labelproof.core.packed import PIECE, PackedValues
 from labelproof.planning.value_table import ValueTable
+from labelproof.reports.facts_file import read_facts
 from labelproof.sources import Recorded
 
 ITEMS = 2 * PIECE + 500
@@ -94,6 +95,17 @@ def test_line_endings_of_a_checkout_change_nothing(study, tmp_path):
     path = study.export(tmp_path).folder / "evidence/values.jsonl"
     path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
     assert verify(tmp_path)
+
+
+def test_a_return_that_the_fingerprint_ignores_cannot_split_a_value(tmp_path):
+    """Split in two, the last number would read as another, under the fingerprint that was published."""
+    study = Study(":memory:", schemas=[Number("price", 0, 9999)], cascade=Cascade(Recorded("model", "guess", "score")))
+    study.add_items([{"id": n, "text": f"page {n}", "guess": n + 0.25, "score": 0.9} for n in range(PIECE + 9)])
+    study.run()
+    path = study.export(tmp_path).folder / "evidence/values.jsonl"
+    path.write_bytes(path.read_bytes().replace(b"1032.25", b"103\r2.25"))
+    assert b"\r" in path.read_bytes()
+    assert read_facts(tmp_path).schemas["price"].values[PIECE + 8] == 1032.25
 
 
 def test_a_smaller_export_takes_the_file_of_values_away(study, tmp_path):
