@@ -11,6 +11,8 @@ from labelproof.sources import Jury
 from tests.mock_llm import asked, completion, error, says
 from tests.running import SENTIMENT, Listening, llm, study_of, texts
 
+pytestmark = pytest.mark.slow
+
 PRICES = {"usd_per_million_input": 100, "usd_per_million_output": 1000}
 CALL_USD = 0.006
 CONTRACT = [SelectiveRisk("c", schema="sentiment", error=0.1)]
@@ -29,7 +31,6 @@ def bill(server):
     return CALL_USD * (len(server.requests) + len(server.batches.billed) / 2)
 
 
-@pytest.mark.slow
 def test_people_start_at_once_and_a_later_run_collects_the_rest(chat_server, location, tmp_path):
     def opened():
         cascade = Cascade(batched(chat_server))
@@ -96,7 +97,6 @@ def test_no_crash_pays_twice(chat_server, write, after):
 
 
 @pytest.mark.parametrize("step", ["upload", "before create", "create", "retrieve", "download"])
-@pytest.mark.slow
 def test_no_lost_response_pays_twice(chat_server, step):
     study = study_of(batched(chat_server), 40)
     chat_server.batches.faults[step] = lambda: error(502)
@@ -111,7 +111,6 @@ def test_no_lost_response_pays_twice(chat_server, step):
     assert study.status().model_usd == approx(bill(chat_server))
 
 
-@pytest.mark.slow
 def test_the_budget_holds_with_a_batch_under_way(chat_server):
     engine = Listening()
     study = study_of(batched(chat_server), 200, engine=engine, budgets=Budgets(model_usd=0.5))

@@ -20,6 +20,8 @@ from labelproof.sources import Function, Jury
 from tests.mock_llm import asked, completion, error, says, token
 from tests.running import SENTIMENT, answers, llm, study_of
 
+pytestmark = pytest.mark.slow
+
 SOON = {"retry-after-ms": "1"}
 PRICES = {"usd_per_million_input": 100, "usd_per_million_output": 1000}
 CONTRACT = [SelectiveRisk("c", schema="sentiment", error=0.1)]
@@ -60,7 +62,6 @@ def test_an_item_that_keeps_failing_is_named_and_people_are_asked(chat_server, b
 
 
 @pytest.mark.parametrize("odd", [[99], range(40), range(30, 100)], ids=str)
-@pytest.mark.slow
 def test_rejected_items_are_found_wherever_they_lie(chat_server, odd):
     chat_server.reply = failing(lambda: error(400, "No"))
     study = study_of(llm(chat_server), notes(100, odd))
@@ -104,7 +105,6 @@ def test_an_outage_leaves_no_abstention(chat_server, status, outage):
     assert [told.label for told in study.engine.told.values()] == ["positive"] * 60
 
 
-@pytest.mark.slow
 def test_a_server_that_fails_at_random_gets_no_item_given_up(chat_server):
     chance = random.Random(1)
     chat_server.reply = lambda _: error(502) if chance.random() < 0.3 else says("positive")
@@ -165,7 +165,6 @@ def test_a_fault_that_may_pass_is_asked_again_until_people_begin(chat_server):
     assert given_up(study) == ["item-4"]
 
 
-@pytest.mark.slow
 def test_a_retry_after_the_test_is_tested_again_and_the_export_verifies(chat_server, location, tmp_path):
     chat_server.reply = failing(lambda: error(400, "No"))
     terms = {"schemas": [SENTIMENT], "contracts": CONTRACT, "humans": Humans(fill_in=False, audit_rate=0), "seed": 1}
@@ -353,7 +352,6 @@ study.run()
 """
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("source", ["plain", "pool", "blocking", "threaded", "stubborn", "jury"])
 def test_ctrl_c_ends_a_run_whose_function_is_stuck(source):
     def default_sigint():

@@ -12,6 +12,8 @@ from tests.rare import final_shares, rare_items
 from tests.studies import answer_all
 from tests.topics import make_texts, words_learner
 
+pytestmark = pytest.mark.slow
+
 
 def certified(study):
     return {label.item_id for label in study.labels() if (label.origin, label.status) == ("machine", "accepted")}

@@ -8,6 +8,8 @@ from tests.rare import final_shares, rare_items
 from tests.studies import answer_all
 from tests.twins import COMMON, YES, Corpus, risk
 
+pytestmark = pytest.mark.slow
+
 STRICT = SelectiveRisk("accurate", schema="kind", error=0.03)
 
 
@@ -72,7 +74,6 @@ def test_a_few_late_items_do_not_hold_up_the_other_contracts_retest():
     assert study.status().contracts["accurate"].look != 1
 
 
-@pytest.mark.slow
 def test_late_items_that_precision_has_passed_are_tested_by_the_other_contract_too(tmp_path):
     items = rare_items(4000, 0.15, 3.5)
     late, last = (rare_items(n, 0.15, 3.5, seed=2, prefix=f"late{n}-") for n in (2100, 50))

@@ -10,6 +10,8 @@ from sqlalchemy import event
 from labelproof import Budgets, Humans, SelectiveRisk, verify
 from tests.studies import make_items, make_study, other
 
+pytestmark = pytest.mark.slow
+
 BUDGET = 700
 
 

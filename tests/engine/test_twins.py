@@ -14,6 +14,8 @@ from labelproof.planning.review.policy import read_journal
 from labelproof.sources import Function, Prediction, Recorded
 from tests.twins import COMMON, LABELS, NO, SCENARIOS, YES, Corpus, error_outcome, risk
 
+pytestmark = pytest.mark.slow
+
 
 def by_text(study, rows):
     """The distinct final labels of each text."""
@@ -217,7 +219,6 @@ def test_a_contract_that_compares_people_gets_each_item_s_own_answers():
 
 
 @pytest.mark.parametrize("change", [{"duplicates": "separate"}, {"fields": {"text": "text", "id": "text"}}])
-@pytest.mark.slow
 def test_items_that_cease_to_be_twins_are_tested_anew(change, tmp_path):
     corpus = Corpus()
     study = corpus.study()
@@ -326,7 +327,6 @@ def test_verify_finds_a_changed_shared_label(tmp_path):
     assert f"item {row['id']!r} in labels.jsonl: kind is" in str(verify(tmp_path).problems)
 
 
-@pytest.mark.slow
 def test_a_stream_s_second_opinions_go_to_the_twin_that_was_answered(tmp_path):
     corpus = Corpus()
     study = corpus.study(contracts=[risk(late_items="monitor")], humans=Humans(review="always"))
@@ -341,7 +341,6 @@ def test_a_stream_s_second_opinions_go_to_the_twin_that_was_answered(tmp_path):
     assert_verifies(study, tmp_path)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_every_scenario_of_the_benchmark_runs_and_verifies(name, monkeypatch, tmp_path):
     finish, studies = Corpus.finish, []

@@ -19,6 +19,8 @@ from labelproof.sources import Function
 from tests.planning.test_acceptance import ITEMS, finished, result, statuses, wrong_at
 from tests.studies import LABELS, answer_all, make_items, make_study
 
+pytestmark = pytest.mark.slow
+
 ON = {"schema": "sentiment"}
 
 

@@ -14,6 +14,8 @@ from tests.planning.test_acceptance import result
 from tests.planning.test_later_changes import answer_as
 from tests.studies import answer_all, make_items, make_study
 
+pytestmark = pytest.mark.slow
+
 SAMPLE = ["calibration"]
 ALL = ["calibration", "fill_in", "audit"]
 
@@ -64,7 +66,6 @@ def test_cohorts_that_each_had_the_whole_risk_get_the_weaker_claim(tmp_path):
     assert claim.startswith("Each of 3 cohorts was tested on its own")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("procedure", ["planned", "stepwise"])
 def test_a_trickle_costs_a_small_multiple_of_one_batch(procedure):
     items = make_items(6000)
@@ -108,13 +109,11 @@ def test_the_certificate_counts_the_certified_classes_and_lists_failed_tests():
     assert "failed" in rest
 
 
-@pytest.mark.slow
 def test_a_few_bad_classes_do_not_make_a_target_infeasible():
     outcomes = [simulate(*classed(3000, 10, 3, seed), error=0.05, runs=1, seed=seed).outcomes[0] for seed in range(10)]
     assert all(outcome.met and outcome.accepted > 800 for outcome in outcomes)
 
 
-@pytest.mark.slow
 def test_a_useless_confidence_is_accepted_where_a_plain_test_would_pass(tmp_path):
     retried = 0
     for seed in range(12):

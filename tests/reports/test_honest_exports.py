@@ -28,6 +28,8 @@ from labelproof import (
 from labelproof.sources import Recorded
 from tests.studies import LABELS, answer_all, make_items, make_study, other
 
+pytestmark = pytest.mark.slow
+
 PEOPLE = ("kim", "lee", "max", "noa", "oli")
 ON = {"schema": "sentiment"}
 ESTIMATES = (

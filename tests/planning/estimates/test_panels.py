@@ -9,6 +9,8 @@ from labelproof.sources import Recorded
 from tests.studies import LABELS, make_items, make_study, other
 from tests.surveys import crowd_answers, outcome, started
 
+pytestmark = pytest.mark.slow
+
 ITEMS = make_items(600)
 TRUTH = {item["id"]: item["truth"] for item in ITEMS}
 FIVE = ("ann", "bo", "kim", "lee", "max")
