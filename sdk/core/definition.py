@@ -4,9 +4,10 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from importlib import import_module
+from types import NoneType
 from typing import Any, ClassVar, Literal, TypeAlias, get_args
 
-from attrs import evolve, field, frozen
+from attrs import evolve, field, fields, frozen
 
 from .errors import DefinitionError
 
@@ -28,6 +29,15 @@ def media_fields(fields: Mapping[str, FieldKind]) -> list[str]:
 def insist(condition: object, problem: str) -> None:
     if not condition:
         raise DefinitionError(problem)
+
+
+def check_figures(record: Any, place: str) -> None:
+    """Refuse text or None for a number or a flag, as in `error="5%"`, which a comparison would not explain."""
+    for own in fields(type(record)):
+        value, kinds = getattr(record, own.name), set(get_args(own.type) or [own.type])
+        if isinstance(value, str | NoneType) and type(value) not in kinds and kinds <= {bool, int, float, NoneType}:
+            wanted = "True or False" if bool in kinds else "a number"
+            raise DefinitionError(f"{place}{own.name} must be {wanted}, not {value!r}")
 
 
 @frozen
@@ -100,6 +110,7 @@ class Contract:
     confidence: float = field(default=0.9, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
+        check_figures(self, f"contract {self.id!r}: ")
         insist(0 < self.confidence < 1, f"contract {self.id!r}: confidence must lie between 0 and 1, such as 0.9")
 
     @property
@@ -178,6 +189,7 @@ class Humans:
     """Ask again when an answer differs from the machine's. `auto` does so once it has seen people slip."""
 
     def __attrs_post_init__(self) -> None:
+        check_figures(self, "humans.")
         insist(self.dev_fraction is None or 0 < self.dev_fraction < 1, "humans.dev_fraction must lie between 0 and 1")
         insist(0 <= self.audit_rate <= 1, "humans.audit_rate must be from 0 to 1")
         insist(self.overlap is None or 0 <= self.overlap <= 1, "humans.overlap must be from 0 to 1")
@@ -203,6 +215,7 @@ class Budgets:
     model_usd: float | None = None
 
     def __attrs_post_init__(self) -> None:
+        check_figures(self, "budgets.")
         insist(self.human_labels is None or self.human_labels >= 0, "budgets.human_labels must not be negative")
         insist(self.model_usd is None or self.model_usd >= 0, "budgets.model_usd must not be negative")
 
