@@ -103,13 +103,14 @@ def sync(request: Request, sent: Sync) -> Response:
     engine, definition, person = engine_of(request), _definition(request), view.annotators()[0]
     status = engine.status()
     groups = [] if _unanswered(definition, person) else view.hold_items(page_key, HELD_ITEMS)
+    is_new_batch = groups and not status.open_requests  # it opened after the status was read
     writer = CardWriter(definition)
     cards = [writer.open_card(group, card_id([r.id for r in group]) not in sent.have) for group in groups]
     return _json(
         refused=refused,
         cards=cards,
         tick=status.tick,
-        progress=job_progress(status, definition, person),
+        progress=job_progress(engine.status() if is_new_batch else status, definition, person),
         rest=None if cards else why_idle(status, person, engine.count_held(), local_server_of(request)),
         version=_setup(definition)["version"],
     )

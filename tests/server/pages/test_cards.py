@@ -1,5 +1,7 @@
 """What the labelling page is sent: cards, earlier answers and the job's progress."""
 
+from itertools import chain, repeat
+
 import pytest
 from sqlalchemy import update
 
@@ -95,6 +97,21 @@ def test_progress_is_that_of_the_whole_job_and_fills_once(serve):
     assert all(now["left"] > 0 and not now["notice"] for now in progress)
     for now in progress:
         assert now["done"] / now["total"] == pytest.approx(now["done"] / total, abs=0.1)
+
+
+def test_cards_of_a_batch_that_opens_during_the_call_are_counted_as_left(serve, monkeypatch):
+    items = make_items(1000)
+    truth = {item["id"]: item["truth"] for item in items}
+    study = make_study(error=0.05)
+    study.add_items(items)
+    study.run()
+    study.answer({request.id: truth[request.item_id] for request in study.requests()})
+    between_batches = study.status()
+    study.run()
+    kim, statuses = Visitor(serve(study).link), chain([between_batches], repeat(study.status()))
+    monkeypatch.setattr(study.engine, "status", lambda: next(statuses))
+    news = kim.sync()
+    assert not between_batches.open_requests and news["progress"]["left"] >= len(news["cards"]) > 0
 
 
 def test_a_forecast_counts_down_through_its_batch_whether_or_not_the_study_is_run():
