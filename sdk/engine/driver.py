@@ -39,9 +39,11 @@ def _insert_into_sqlite(connection: Connection, target: str, rows: Sequence[tupl
     """A statement of many rows costs less than a statement for each. Two sizes keep the prepared statements few."""
     marks, step = f"({', '.join('?' * len(rows[0]))})", _MOST_PARAMETERS // len(rows[0])
     whole = len(rows) - len(rows) % step
-    if groups := [tuple(chain.from_iterable(rows[start : start + step])) for start in range(0, whole, step)]:
-        on_sqlite(connection, f"INSERT INTO {target} VALUES {', '.join([marks] * step)}", groups, many=True)
-    on_sqlite(connection, f"INSERT INTO {target} VALUES {marks}", rows[whole:], many=True)
+    groups = [tuple(chain.from_iterable(rows[start : start + step])) for start in range(0, whole, step)]
+    for values, parameters in ((", ".join([marks] * step), groups), (marks, rows[whole:])):
+        if parameters:
+            # Left open, a cursor resets its cached statement when it is freed, perhaps by a profiler's thread.
+            on_sqlite(connection, f"INSERT INTO {target} VALUES {values}", parameters, many=True).close()
 
 
 def execute_plainly(connection: Connection, statement: Executable, parameters: Mapping[str, Any]) -> Any:
