@@ -5,15 +5,17 @@ from hashlib import blake2b, sha256
 
 import orjson
 
+_CANONICAL = orjson.OPT_SORT_KEYS | orjson.OPT_SERIALIZE_NUMPY
+
 
 def canonical(value: object) -> str:
     """Text, since orjson's bytes each hold on to a buffer of 4 KB."""
-    return orjson.dumps(value, option=orjson.OPT_SORT_KEYS | orjson.OPT_SERIALIZE_NUMPY).decode()
+    return orjson.dumps(value, option=_CANONICAL).decode()
 
 
 def digest(*parts: object) -> str:
     """Sixteen hex digits that change when any part does."""
-    return sha256(canonical(parts).encode()).hexdigest()[:16]
+    return sha256(orjson.dumps(parts, option=_CANONICAL)).hexdigest()[:16]
 
 
 def short_digests(contents: Iterable[bytes], size: int) -> list[bytes]:

@@ -1,7 +1,6 @@
 """Reading stored predictions, which are kept in blocks of columns as they arrived."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
 from itertools import chain, groupby, takewhile
 from operator import itemgetter
 from typing import Any
@@ -10,11 +9,12 @@ import numpy as np
 import orjson
 from sqlalchemy import bindparam, select, text, union_all
 
-from ..core.arrays import Ints
+from ..core.arrays import Bools, Ints
 from ..core.definition import Tier
 from ..core.records import Predictions
 from ..planning.pins import RetiredSpan, SourceVersion
-from ..planning.predicted import PredictionBlock, Probabilities
+from ..planning.predicted import ItemProbabilities, PredictionBlock, Probabilities
+from ..planning.twins import Twins
 from .ledger import OF_SOURCE, Ledger
 from .tables import predictions
 from .twins import load_twins
@@ -125,45 +125,47 @@ def as_predictions(schema: str, source: Source, block: PredictionBlock) -> Predi
     )
 
 
-def block_probabilities(ledger: Ledger, block: int) -> list[dict[str, float] | None] | None:
-    """For each answer in the block with this id. None if the block was stored without any."""
-    stored = ledger.run(_PROBABILITIES, block=block).scalar()
-    return orjson.loads(stored) if stored else None
+def own_probabilities(ledger: Ledger, schema: str, source: Source, positions: Ints) -> Iterator[ItemProbabilities]:
+    """For those of these items whose standing answer was stored with any. One block is in memory at a time."""
+    if not len(positions):
+        return
+    wanted = np.zeros(ledger.head.positions, bool)
+    wanted[positions] = True
+    for row in reversed(blocks_between(ledger, schema, source, int(positions.min()), int(positions.max()) + 1)):
+        own = positions_in([row])
+        found = np.flatnonzero(wanted[own])
+        wanted[own] = False
+        if len(found) and (stored := ledger.run(_PROBABILITIES, block=row.id).scalar()):
+            column = orjson.loads(stored)
+            pairs = zip(own[found].tolist(), map(column.__getitem__, found.tolist()), strict=True)
+            yield from ((position, shares) for position, shares in pairs if shares is not None)
 
 
 def stored_probabilities(ledger: Ledger, schema: str) -> Probabilities:
     """Nothing is read until a contract asks. It serves this transaction only."""
-    twins = load_twins(ledger)
 
-    @cache
-    def index(tier: int) -> dict[int, tuple[int, int]]:
-        rows = blocks_after(ledger, schema, ledger.definition.tiers[schema][tier])
-        found = ((row.id, np.frombuffer(row.positions, "<i4").tolist()) for row in rows)
-        return {position: (block, row) for block, positions in found for row, position in enumerate(positions)}
-
-    @cache
-    def column(block: int) -> Any:
-        return block_probabilities(ledger, block)
-
-    def own(tier: int, position: int) -> dict[str, float] | None:
-        block, row = index(tier).get(position, (None, 0))
-        shares: dict[str, float] | None = None if block is None or not column(block) else column(block)[row]
-        return shares
-
-    @cache
-    def first_answered(tier: int) -> Ints:
-        assert twins is not None
-        return twins.first_of_each(np.fromiter(index(tier), np.int64))
-
-    def probabilities(tier: int, position: int) -> dict[str, float] | None:
-        """An answer that was copied from a twin is stored without them."""
-        shares = own(tier, position)
-        if shares is None and twins and twins.set_of[position] >= 0 and position in index(tier):
-            is_copied = ledger.definition.tiers[schema][tier].stamp is None
-            return own(tier, int(first_answered(tier)[twins.set_of[position]])) if is_copied else None
-        return shares
+    def probabilities(tier: int, positions: Ints) -> Iterator[ItemProbabilities]:
+        source, lacking = ledger.definition.tiers[schema][tier], np.zeros(ledger.head.positions, bool)
+        lacking[positions] = True
+        for position, shares in own_probabilities(ledger, schema, source, positions):
+            lacking[position] = False
+            yield position, shares
+        if source.stamp is None and (twins := load_twins(ledger)) and len(twins.where(lacking)):
+            yield from _copied_probabilities(ledger, schema, source, twins, lacking)
 
     return probabilities
+
+
+def _copied_probabilities(
+    ledger: Ledger, schema: str, source: Tier, twins: Twins, wanted: Bools
+) -> Iterator[ItemProbabilities]:
+    """An answer that was copied from a twin is stored without them."""
+    answered = positions_in(blocks_after(ledger, schema, source))
+    copies = twins.among(np.unique(answered[wanted[answered]]))
+    originals = twins.first_of_each(answered)[twins.set_of[copies]]
+    found = dict(own_probabilities(ledger, schema, source, originals))
+    pairs = zip(copies.tolist(), originals.tolist(), strict=True)
+    return ((copy, found[original]) for copy, original in pairs if original in found)
 
 
 def _rows(ledger: Ledger, query: Any, schema: str, source: Source, **more: int) -> list[Any]:

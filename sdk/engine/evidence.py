@@ -126,14 +126,12 @@ def _with_probabilities(ledger: Ledger, schema: Schema, facts: SchemaEvidence) -
         return facts
     probabilities = stored_probabilities(ledger, schema.name)
 
-    def needed(tier: int, position: int) -> dict[str, float] | None:
-        shares = probabilities(tier, position) if ranked or position in whole else None
-        if shares is None or position in whole:
-            return shares
-        return {label: share for label, share in shares.items() if label in ranked}
+    def with_needed(tier: int, given: CodedPredictions) -> CodedPredictions:
+        positions = np.asarray(given.positions if ranked else list(whole), np.int64)
+        needed = {
+            position: shares if position in whole else {label: shares[label] for label in shares if label in ranked}
+            for position, shares in probabilities(tier, positions)
+        }
+        return evolve(given, probabilities=list(map(needed.get, given.positions))) if needed else given
 
-    predictions = [
-        evolve(given, probabilities=[needed(tier, position) for position in given.positions])
-        for tier, given in enumerate(facts.predictions)
-    ]
-    return evolve(facts, predictions=predictions)
+    return evolve(facts, predictions=[with_needed(tier, given) for tier, given in enumerate(facts.predictions)])

@@ -14,7 +14,7 @@ from ..core.records import Predictions, WorkPage
 from ..planning.journal import Round
 from ..planning.learning import is_learning, note_fit, training_of
 from ..planning.rounds import round_key
-from .blocks import answers_to, as_predictions, block_probabilities, blocks_between
+from .blocks import answers_to, as_predictions, own_probabilities
 from .facts import Loaded, load, save_journal
 from .items import rows_at
 from .ledger import Ledger
@@ -69,21 +69,5 @@ def _checked(ledger: Ledger, positions: Sequence[int]) -> Ints:
 def _answers(ledger: Ledger, schema: Schema, tier: Tier, positions: Ints) -> Predictions:
     block = answers_to(ledger, schema.name, tier, positions)
     given = as_predictions(schema.name, tier, block)
-    shares = _probabilities(ledger, schema, tier, block.positions) if given.positions and schema.classes else {}
+    shares = dict(own_probabilities(ledger, schema.name, tier, block.positions)) if schema.classes else {}
     return evolve(given, probabilities=list(map(shares.get, given.positions))) if shares else given
-
-
-def _probabilities(ledger: Ledger, schema: Schema, tier: Tier, positions: Ints) -> dict[int, dict[str, float] | None]:
-    """By position, for the blocks that have any. A later block replaces an earlier one."""
-    found: dict[int, dict[str, float] | None] = {}
-    wanted = np.zeros(ledger.head.positions, bool)
-    wanted[positions] = True
-    for row in blocks_between(ledger, schema.name, tier, int(positions[0]), int(positions[-1]) + 1):
-        own = np.frombuffer(row.positions, "<i4")
-        if not len(rows := np.flatnonzero(wanted[own])):
-            continue
-        stored = block_probabilities(ledger, row.id)
-        if stored or found:
-            column = stored or [None] * len(own)
-            found.update(zip(own[rows].tolist(), (column[index] for index in rows.tolist()), strict=True))
-    return found

@@ -24,7 +24,7 @@ _TUNING_STEPS = (0.25, 4.0)
 _TUNING_EVIDENCE = 3.0
 """A kernel's weight leaves its default only for a gain of this many standard errors."""
 _ROWS = 512
-"""Scores are computed for this many items at a time, so that their kernel stays in the processor's cache."""
+"""Kernels are worked on this many rows at a time, which stay in the processor's cache."""
 
 
 @frozen(eq=False)
@@ -48,9 +48,9 @@ class Ridge:
         count = ceil(len(targets) / MOST_EXAMPLES)
         parts = [np.arange(first, len(targets), count) for first in range(count)]
         coefficients, held_out = np.zeros_like(targets), np.zeros_like(targets)
+        penalty = _NOISE * noise / count
         for part in parts:
-            kernel = similarity(features.take(part), mix)
-            own, held_out[part] = _solve(kernel, targets[part], _NOISE * noise[part] / count)
+            own, held_out[part] = _solve(similarity(features.take(part), mix), targets[part], penalty[part])
             coefficients[part] = own / count
         model = cls._of(features, coefficients, mix)
         if count > 1:
@@ -87,7 +87,8 @@ def _kernels(features: Features) -> list[Matrix]:
 def _mixed(kernels: Sequence[Matrix], mix: Floats) -> Matrix:
     total = np.full_like(kernels[0], _CONSTANT)
     for weight, kernel in zip(mix.tolist(), kernels, strict=True):
-        total += weight * kernel
+        for start in range(0, len(total), _ROWS):
+            total[start : start + _ROWS] += weight * kernel[start : start + _ROWS]
     return total
 
 
@@ -105,7 +106,9 @@ def _products(words: Sparse) -> Matrix:
     frequency = np.bincount(words.indices, minlength=words.shape[1])
     common = frequency > max(1, words.shape[0] // 50)
     dense, rare = words[:, common].toarray(), words[:, ~common]
-    return np.asarray(dense @ dense.T + (rare @ rare.T).toarray())
+    products: Matrix = dense @ dense.T
+    products += (rare @ rare.T).toarray()
+    return products
 
 
 def _solve(kernel: Matrix, targets: Matrix, noise: Floats) -> tuple[Matrix, Matrix]:

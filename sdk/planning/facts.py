@@ -1,11 +1,12 @@
 """From a study's stored facts to the planner's State."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from weakref import finalize
 
 import numpy as np
 from attrs import evolve, frozen
 
+from ..core.arrays import Ints
 from ..core.definition import Definition, Schema
 from ..core.digest import digest
 from ..core.errors import InputError
@@ -15,7 +16,7 @@ from .answered import Answered
 from .journal import Journal, from_facts
 from .opinions import Opinions, PairLosses
 from .pins import RetiredSpan, active_pins, retired_spans, source_versions
-from .predicted import Predicted, PredictionBlock, Probabilities
+from .predicted import ItemProbabilities, Predicted, PredictionBlock, Probabilities
 from .random_keys import item_hashes
 from .ranking import ABSTAINED
 from .review.needs import in_review
@@ -118,7 +119,6 @@ class _History:
         self.copies, self.originals = np.array(items.copies, np.int64), np.array(items.originals, np.int64)
         table = ValueTable(facts.values)
         self.predicted = Predicted(table, size, [[_block(facts, given)] for given in facts.predictions])
-        self.probabilities = [dict(zip(t.positions, t.probabilities or (), strict=False)) for t in facts.predictions]
         self.journal = from_facts(facts.journal)
         current = source_versions(evidence.definition.tiers.get(schema, ()), facts.revisions)
         self.retired = retired_spans(active_pins(self.journal), size, current)
@@ -129,7 +129,7 @@ class _History:
         self._answered = (-1, Answered.none())
 
     def state(self, evidence: Evidence, before: int | None) -> State:
-        facts, probabilities = evidence.schemas[self.schema.name], self.probabilities
+        facts = evidence.schemas[self.schema.name]
         tick = evidence.tick if before is None else facts.journal[before].tick
         size = int(np.searchsorted(self.added, tick, side="right"))
         removed = self.removed[:size]
@@ -138,7 +138,7 @@ class _History:
         corpus = Corpus(self.hashes[:size], (removed == 0) | (removed > tick), self.previous[:size], groups, twins)
         then = SchemaFacts(
             predicted=self.predicted.extended(size),
-            probabilities=lambda tier, position: probabilities[tier].get(position),
+            probabilities=lambda tier, positions: _probabilities(facts.predictions[tier], positions),
             revisions=facts.revisions,
             retired=self.retired,
             kept=self.kept.extended(size) if self.retired else None,
@@ -175,6 +175,13 @@ def _block(facts: SchemaEvidence, given: CodedPredictions) -> PredictionBlock:
     if len(codes) and not ABSTAINED <= codes.min() <= codes.max() < len(facts.values):
         raise InputError(f"an answer of {given.source} is none of the evidence's values")
     return PredictionBlock(positions, codes, facts.values, np.asarray(given.confidences, float), given.usd)
+
+
+def _probabilities(given: CodedPredictions, positions: Ints) -> Iterator[ItemProbabilities]:
+    if column := given.probabilities:
+        for row in np.flatnonzero(np.isin(given.positions[: len(column)], positions)).tolist():
+            if (shares := column[row]) is not None:
+                yield given.positions[row], shares
 
 
 def _closing_ticks(

@@ -17,8 +17,10 @@ from .value_table import ValueTable, numbered
 
 T = TypeVar("T", bound=np.generic)
 
-Probabilities = Callable[[int, int], dict[str, float] | None]
-"""Looks up a tier's class probabilities for the item at a position. Few contracts need them."""
+ItemProbabilities = tuple[int, dict[str, float]]
+"""An item's position, and each class's probability."""
+Probabilities = Callable[[int, Ints], Iterable[ItemProbabilities]]
+"""Looks up a tier's for those of some positions that have any, in any order. Few contracts need them."""
 
 
 @frozen(eq=False)

@@ -5,7 +5,7 @@ An engine builds a State from its store (facts.py), and a simulation builds one 
 """
 
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from typing import Any, Literal, Protocol, TypeAlias
 
@@ -21,7 +21,7 @@ from .answered import Answered
 from .journal import DevDrawn, Journal, Round, SetAside
 from .opinions import Opinions
 from .pins import RetiredSpan, Sources, active_pins, retired_spans, source_versions
-from .predicted import resized
+from .predicted import ItemProbabilities, resized
 from .random_keys import random_keys
 from .ranking import NEVER, Ranking, TierAnswers, TierRule
 from .shared_answers import Sharing
@@ -115,7 +115,8 @@ class Values(Protocol):
 
     def machine(self, tier: int, position: int) -> Value | None: ...
 
-    def probabilities(self, tier: int, position: int) -> dict[str, float] | None: ...
+    def probabilities(self, tier: int, positions: Ints) -> Iterable[ItemProbabilities]:
+        """For those of these items to which the tier gave any, in any order."""
 
     def human(self, position: int) -> Value | None:
         """People's blind labels made one, after review if that is on; None if there is none, or a tie."""

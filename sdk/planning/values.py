@@ -1,6 +1,6 @@
 """The labels of a stored study, and their losses."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from ..core.definition import Value
 from ..stats.exact import is_wrong
 from .answered import Answered, merge
 from .opinions import Opinions
-from .predicted import Predicted, Probabilities
+from .predicted import ItemProbabilities, Predicted, Probabilities
 from .ranking import ABSTAINED
 
 NOT_COMPUTED = -1.0
@@ -23,7 +23,7 @@ class StoredValues:
         predicted: Predicted,
         answered: Answered,
         opinions: Opinions,
-        probabilities: Probabilities = lambda tier, position: None,
+        probabilities: Probabilities = lambda tier, positions: (),
     ) -> None:
         self.predicted, self.answered, self.opinions = predicted, answered, opinions
         self.schema, self.labels, self.unknown = opinions.schema, answered.labels, opinions.loss.unknown
@@ -68,8 +68,8 @@ class StoredValues:
     def machine(self, tier: int, position: int) -> Value | None:
         return self.predicted.value(tier, position)
 
-    def probabilities(self, tier: int, position: int) -> dict[str, float] | None:
-        return self._probabilities(tier, position) if tier >= 0 else None
+    def probabilities(self, tier: int, positions: Ints) -> Iterable[ItemProbabilities]:
+        return self._probabilities(tier, positions)
 
     def human(self, position: int) -> Value | None:
         return self.opinions.tested(position)

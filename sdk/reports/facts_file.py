@@ -36,6 +36,8 @@ def write_facts(evidence: Evidence, folder: Path) -> None:
 
 def read_facts(folder: Path) -> Evidence:
     facts = json.loads((folder / FACTS).read_text("utf-8"), parse_constant=_refuse)  # in half of orjson's memory
+    for column in facts["items"].get("groups", {}).values():
+        column[:] = map({}.setdefault, column, column)  # equal texts share one object
     definition, values = from_data(facts["definition"], Definition), {}
     with ExitStack() as stack:
         lines = stack.enter_context((folder / VALUES).open("rb")) if (folder / VALUES).is_file() else iter(())

@@ -12,6 +12,7 @@ from ..core.arrays import Bools, Floats, Ints
 from ..core.definition import Definition, Value
 from ..planning.journal import Journal
 from ..planning.learning import is_learning, note_fit, training_of
+from ..planning.predicted import ItemProbabilities
 from ..planning.ranking import TierAnswers
 from ..planning.state import Corpus, Mode, People, State, Values
 from ..stats.exact import is_wrong
@@ -75,8 +76,9 @@ class SimulatedStudy:
 
     human = final
 
-    def probabilities(self, tier: int, position: int) -> dict[str, float] | None:
-        return self.replay.probabilities[tier][position] if tier in self.replay.probabilities else None
+    def probabilities(self, tier: int, positions: Ints) -> Iterable[ItemProbabilities]:
+        column = self.replay.probabilities.get(tier)
+        return ((at, shares) for at in positions.tolist() if (shares := column[at]) is not None) if column else ()
 
     def distinct(self) -> Sequence[Value]:
         return self.replay.values

@@ -296,7 +296,7 @@ def test_copies_have_their_twin_s_probabilities():
     study.add_items([{"id": name, "text": "same"} for name in "ab"])
     study.run()
     with study.engine.joined() as (_, ledger):
-        assert stored_probabilities(ledger, "kind")(0, 1) == {YES: 0.8, NO: 0.2}
+        assert list(stored_probabilities(ledger, "kind")(0, np.array([1]))) == [(1, {YES: 0.8, NO: 0.2})]
 
 
 @pytest.mark.parametrize(

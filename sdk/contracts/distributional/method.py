@@ -106,9 +106,12 @@ class DistanceMethod(Panel[Distributional]):
 
     def _odds(self, panel: list[int]) -> Floats:
         """The delivered source's probabilities, else its label; all 0 for an abstention."""
-        values, rows = self.state.values, []
-        for position, tier in zip(panel, self.delivered.tier[panel].tolist(), strict=True):
-            given = values.probabilities(tier, position) or {}
+        values, tiers, rows = self.state.values, self.delivered.tier[panel], []
+        stated: dict[int, dict[str, float]] = {}
+        for tier in range(len(self.state.tiers)):
+            stated.update(values.probabilities(tier, np.array(panel, np.int64)[tiers == tier]))
+        for position, tier in zip(panel, tiers.tolist(), strict=True):
+            given = stated.get(position, {})
             rows.append(given if any(given.values()) else {values.machine(tier, position): 1.0})
         table = self._table(rows)
         table /= np.maximum(table.sum(1, keepdims=True), 1)

@@ -81,9 +81,10 @@ class LabelAnswers:
         key = ("chances", state.cascade, tier, labels)
         kept = state.memo.get(key, np.zeros(0))
         column: Floats = np.concatenate([kept[: len(state)], np.full(max(0, len(state) - len(kept)), -1.0)])
-        for position in positions[column[positions] == -1].tolist():
-            given = state.values.probabilities(tier, position) if labels else None
-            column[position] = np.nan if given is None else sum(given.get(label, 0.0) for label in labels)
+        unread = positions[column[positions] == -1]
+        column[unread] = np.nan
+        for position, given in state.values.probabilities(tier, unread) if labels else ():
+            column[position] = sum(given.get(label, 0.0) for label in labels)
         state.memo[key] = column
         return column[positions]
 
