@@ -1,5 +1,6 @@
 """What client and server agree on: records as JSON, errors as statuses, and the limits of a body."""
 
+import zlib
 from collections.abc import Callable
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
@@ -11,7 +12,7 @@ from cattrs.v import format_exception
 from .. import contracts, schemas  # noqa: F401  (their kinds must be known before a definition is read)
 from ..core import codec, errors
 from ..core.errors import DefinitionError, InputError, LabelproofError, LimitError
-from ..core.packed import PackedFloats, PackedInts
+from ..core.packed import PackedFloats, PackedInts, PackedValues
 from ..core.records import Answer
 
 T = TypeVar("T")
@@ -130,8 +131,19 @@ def _write_answer(answer: Answer) -> Any:
     return data
 
 
+def _write_values(values: PackedValues) -> Any:
+    return codec.to_data(PackedValues(values.first, [zlib.compress(piece, 1) for piece in values.pieces]))
+
+
+def _read_values(data: Any, _: Any) -> PackedValues:
+    sent = codec.from_data(data, PackedValues)
+    return PackedValues(sent.first, list(map(zlib.decompress, sent.pieces)))
+
+
 _converter.register_structure_hook_factory(lambda kind: _cells(kind) is not None, _column_reader)
 _converter.register_unstructure_hook_func(lambda kind: _cells(kind) is not None, lambda column: column)
 _converter.register_unstructure_hook_func(lambda kind: kind in (PackedInts, PackedFloats), lambda column: column)
 _converter.register_unstructure_hook(Answer, _write_answer)
+_converter.register_unstructure_hook(PackedValues, _write_values)
 _reply_converter = _converter.copy(forbid_extra_keys=False)
+_reply_converter.register_structure_hook(PackedValues, _read_values)

@@ -24,7 +24,10 @@ PIECE = 1024
 
 @frozen
 class PackedValues(Sequence[Value]):
-    """A list of labels. All but the first ones are kept as pieces of JSON Lines, and are parsed when they are read."""
+    """A list of labels. All but the first ones are kept as pieces of JSON Lines, and are parsed when they are read.
+
+    Over HTTP, each piece is compressed with zlib.
+    """
 
     first: list[Value] = field(factory=list)
     pieces: list[bytes] = field(factory=list, repr=False)

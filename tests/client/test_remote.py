@@ -2,6 +2,7 @@
 
 import socket
 import time
+import weakref
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
@@ -13,6 +14,7 @@ from PIL import Image
 
 from labelproof import AccessError, Cascade, ConflictError, InputError, RemoteError, Study
 from labelproof.client import RemoteEngine, remote, transport
+from labelproof.core.bulk import bulk
 from labelproof.core.records import Added, Receipt
 from labelproof.sources import Function
 from tests.servers import OWNER, hosting, serving
@@ -80,6 +82,14 @@ def test_one_seed_gives_the_same_on_sqlite_postgresql_and_a_server_that_plans_by
     assert outcome(location=postgres, name="one-seed") == expected
     with serving(tmp_path, "--plan-delay", "0") as server:
         assert outcome(**server.study()) == expected
+
+
+def test_a_call_leaves_no_body_for_the_cycle_collector(hosted):
+    replies = []
+    http = httpx.Client(event_hooks={"response": [lambda reply: replies.append(weakref.ref(reply))]})
+    with bulk():
+        make_study(RemoteEngine(hosted.study()["location"], OWNER, http=http)).add_items(ITEMS)
+        assert replies and not any(reply() for reply in replies)
 
 
 def test_a_late_repeat_does_not_undo_a_correction(hosted):

@@ -19,9 +19,10 @@ def record_of(number):
     return {"total": number, "payee": f"Zoë\n{number}"}
 
 
-def study_at(path):
+def study_at(location, token=None):
     return Study(
-        path,
+        location,
+        token=token,
         schemas=[Json("invoice"), Json("receipt")],
         cascade=Cascade(Recorded("model", "{schema}", "score")),
         contracts=[SelectiveRisk(name, schema=name, error=0.1) for name in ("invoice", "receipt")],
@@ -79,6 +80,14 @@ def test_every_item_is_exported_with_its_own_label(study, tmp_path):
     ]
     assert {line["invoice_origin"] for line in lines} == {"human", "machine"}
     assert verify(tmp_path)
+
+
+def test_a_server_sends_the_same_values(hosted):
+    remote = study_at(**hosted.study())
+    remote.add_items(rows(range(ITEMS)))
+    remote.run()
+    values = remote.engine.evidence(reveal=False).schemas["invoice"].values
+    assert values.pieces and list(values) == [record_of(n) for n in range(ITEMS)]
 
 
 @pytest.mark.parametrize("change", ["edit", "cut", "delete"])
