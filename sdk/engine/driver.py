@@ -2,7 +2,8 @@
 
 import sqlite3
 from collections import namedtuple
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache
 from itertools import chain
 from typing import Any
@@ -13,6 +14,7 @@ from sqlalchemy.exc import DatabaseError, DataError, DBAPIError
 
 _MOST_PARAMETERS = 999
 """In one statement of any SQLite."""
+_USUAL_CACHE_KB, _LARGE_CACHE_KB = 2_000, 32_000
 
 
 def insert_many(connection: Connection, table: Table, names: Sequence[str], rows: Sequence[tuple[Any, ...]]) -> None:
@@ -44,6 +46,19 @@ def _insert_into_sqlite(connection: Connection, target: str, rows: Sequence[tupl
         if parameters:
             # Left open, a cursor resets its cached statement when it is freed, perhaps by a profiler's thread.
             on_sqlite(connection, f"INSERT INTO {target} VALUES {values}", parameters, many=True).close()
+
+
+@contextmanager
+def large_cache(connection: Connection) -> Iterator[None]:
+    """Ids in no order, such as UUIDs, are inserted all over their index, which soon outgrows SQLite's usual cache."""
+    if connection.dialect.name != "sqlite":
+        yield
+        return
+    on_sqlite(connection, f"PRAGMA cache_size = -{_LARGE_CACHE_KB}", ())
+    try:
+        yield
+    finally:
+        on_sqlite(connection, f"PRAGMA cache_size = -{_USUAL_CACHE_KB}", ())
 
 
 def execute_plainly(connection: Connection, statement: Executable, parameters: Mapping[str, Any]) -> Any:

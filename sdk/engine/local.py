@@ -45,6 +45,7 @@ from ..core.status import Status
 from ..core.team import Dispute, TeamReport
 from . import annotators, answers, calls, history, media, requests, worklist
 from .define import seeded
+from .driver import large_cache
 from .ledger import PROMPT_ITEMS, Ledger
 from .outside import store_labels
 from .status import read_status
@@ -77,7 +78,7 @@ class LocalEngine(StoredStudy):
     def add_items(self, batches: Iterable[ItemBatch], set_aside: bool = False) -> Added:
         from .items import add_items
 
-        with self._ledger(write=True) as ledger:
+        with self._ledger(write=True) as ledger, large_cache(ledger.connection):
             added = add_items(ledger, batches, set_aside)
             if added.edited or added.restored:
                 replan(ledger, "hold")
