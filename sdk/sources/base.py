@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 
 from attrs import field, frozen
 
-from ..core.definition import Schema, Tier, insist
+from ..core.definition import Schema, Tier, check_figures, insist
 from ..core.digest import digest
 from ..core.errors import DefinitionError, InputError
 from ..core.identity import identity
@@ -27,11 +27,15 @@ def _is_name(_source: object, _field: object, name: Any) -> None:
     insist(isinstance(name, str) and name.strip(), f"a source's first argument is its name, not {name!r:.60}")
 
 
+def _has_figures(source: object, _field: object, name: str) -> None:
+    check_figures(source, f"source {name!r}: ")
+
+
 @frozen(eq=False)
 class Named:
     kind: ClassVar[str]
 
-    name: str = field(validator=_is_name)
+    name: str = field(validator=[_is_name, _has_figures])
     schemas: tuple[str, ...] = field(default=(), converter=names, kw_only=True)
     """The schemas that it answers. By default, all that it can."""
 
