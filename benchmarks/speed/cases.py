@@ -46,6 +46,7 @@ class Items:
     rare: bool = False
     """Whether the first label is that of one item in 100, rather than one in 3."""
     paired: bool = False
+    random_ids: bool = False
     distinct_texts: int | None = None
     distinct_labels: bool = False
     """Whether each item has a text or a record of its own, and a guessed number or box lies a little off."""
@@ -68,8 +69,11 @@ class Items:
         slips = (rng.random(count) > scores).tolist()
         for number, slip, score in zip(range(start, start + count), slips, scores.tolist(), strict=True):
             guess = self._a_little_off(self.truth(number, slip), rng)
-            row = {"id": f"i{number}", "text": self._text(number, rng), "guess": guess, "score": score}
+            row = {"id": self._id(number), "text": self._text(number, rng), "guess": guess, "score": score}
             yield row | {"system": ("old", "new")[number % 2], "prompt": number // 2} if self.paired else row
+
+    def _id(self, number):
+        return f"{crc32(str(number).encode()):08x}i{number}" if self.random_ids else f"i{number}"
 
     def _a_little_off(self, value, rng):
         if self.distinct_labels and self.family == "boxes3d":
@@ -117,7 +121,7 @@ class Case:
 
     def answer(self, request_id, item_id):
         is_slip = crc32(request_id.encode()) < self.slips * 2**32
-        return self.items.truth(int(item_id[1:]), is_slip)
+        return self.items.truth(int(item_id.partition("i")[2]), is_slip)
 
     def write(self, folder, count, store):
         """Write a study file into `folder`. The items, which studies share, go beside the folder."""
@@ -158,6 +162,7 @@ CASES = {
     "review": Case(slips=0.08, people=3),
     "extraction": Case(schemas=4, source={"kind": "llm", "model": "mock", "one_call": True}, most_items=10_000),
     "duplicates": Case(Items(distinct_texts=600)),
+    "random_ids": Case(Items(random_ids=True)),
     "old_study": Case(days=30),
     "old_stream": Case(contracts=[STREAM], days=100),
     "long_texts": Case(Items(padding=1000), most_items=10_000),
@@ -165,7 +170,7 @@ CASES = {
     "many_people": Case(people=100),
     **{f"distinct_{f}": Case(Items(f, distinct_labels=True)) for f in ("boxes3d", "number", "text", "json")},
     **{family: Case(Items(family)) for family in FAMILIES if family != "choice"},
-    **{format: Case(Items(format=format)) for format in ("csv", "csv.gz", "tsv", "json", "parquet", "xlsx")},
+    **{f"{f}_file": Case(Items(format=f)) for f in ("csv", "csv.gz", "tsv", "json", "parquet", "xlsx")},
 }
 
 
