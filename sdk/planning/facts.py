@@ -10,7 +10,16 @@ from ..core.arrays import Ints
 from ..core.definition import Definition, Schema
 from ..core.digest import digest
 from ..core.errors import InputError
-from ..core.evidence import AnswerFact, CodedPredictions, Evidence, Exclusion, RequestFact, SchemaEvidence, excluded_by
+from ..core.evidence import (
+    AnswerFact,
+    CodedPredictions,
+    Evidence,
+    Exclusion,
+    ItemHistory,
+    RequestFact,
+    SchemaEvidence,
+    excluded_by,
+)
 from ..core.records import Annotator, LossPair
 from .answered import Answered
 from .journal import Journal, from_facts
@@ -99,24 +108,39 @@ def build_state(
 
 def state_from(evidence: Evidence, schema: str, before: int | None = None) -> State:
     """A schema's State now or, given an index into its journal, just before that entry was made."""
-    key = id(evidence), schema
-    if key not in _HISTORIES:
-        _HISTORIES[key] = _History(evidence, schema)
-        finalize(evidence, _HISTORIES.pop, key)
-    return _HISTORIES[key].state(evidence, before)
+    if id(evidence) not in _HISTORIES:
+        _HISTORIES[id(evidence)] = _Items(evidence.items), {}
+        finalize(evidence, _HISTORIES.pop, id(evidence))
+    items, histories = _HISTORIES[id(evidence)]
+    if schema not in histories:
+        histories[schema] = _History(evidence, schema, items)
+    return histories[schema].state(evidence, before)
+
+
+class _Items:
+    """The items' history as arrays, which all schemas share."""
+
+    def __init__(self, items: ItemHistory) -> None:
+        self.hashes, self.groups = item_hashes(items.ids, items.previous), items.groups
+        self.added, self.removed, self.previous = (
+            np.asarray(column, np.int64) for column in (items.added, items.removed, items.previous)
+        )
+        self.copies, self.originals = np.array(items.copies, np.int64), np.array(items.originals, np.int64)
+
+    def corpus_at(self, tick: int) -> Corpus:
+        size = int(np.searchsorted(self.added, tick, side="right"))
+        removed = self.removed[:size]
+        groups: dict[str, Sequence[str]] = {name: column[:size] for name, column in self.groups.items()}
+        twins = Twins.of(self.copies, self.originals, size)
+        return Corpus(self.hashes[:size], (removed == 0) | (removed > tick), self.previous[:size], groups, twins)
 
 
 class _History:
     """What all of one schema's earlier states share, since `verify` asks for many of them."""
 
-    def __init__(self, evidence: Evidence, schema: str) -> None:
-        items, facts = evidence.items, evidence.schemas[schema]
-        self.schema, size = evidence.definition.schema(schema), len(items.ids)
-        self.hashes = item_hashes(items.ids, items.previous)
-        self.added, self.removed, self.previous = (
-            np.asarray(column, np.int64) for column in (items.added, items.removed, items.previous)
-        )
-        self.copies, self.originals = np.array(items.copies, np.int64), np.array(items.originals, np.int64)
+    def __init__(self, evidence: Evidence, schema: str, items: _Items) -> None:
+        facts, size = evidence.schemas[schema], len(evidence.items.ids)
+        self.schema, self.items = evidence.definition.schema(schema), items
         table = ValueTable(facts.values)
         self.predicted = Predicted(table, size, [[_block(facts, given)] for given in facts.predictions])
         self.journal = from_facts(facts.journal)
@@ -124,18 +148,15 @@ class _History:
         self.retired = retired_spans(active_pins(self.journal), size, current)
         self.kept = Predicted(table, size, [[_block(facts, given) for given in tier] for tier in facts.kept])
         self.unanswered = [request for request in facts.requests if request.state in ("open", "skipped")]
-        self.closed = _closing_ticks(self.unanswered, facts.answers, items.removed)
+        self.closed = _closing_ticks(self.unanswered, facts.answers, evidence.items.removed)
         self.answer_ticks = np.array([answer.tick for answer in facts.answers], np.int64)
         self._answered = (-1, Answered.none())
 
     def state(self, evidence: Evidence, before: int | None) -> State:
         facts = evidence.schemas[self.schema.name]
         tick = evidence.tick if before is None else facts.journal[before].tick
-        size = int(np.searchsorted(self.added, tick, side="right"))
-        removed = self.removed[:size]
-        groups: dict[str, Sequence[str]] = {name: column[:size] for name, column in evidence.items.groups.items()}
-        twins = Twins.of(self.copies, self.originals, size)
-        corpus = Corpus(self.hashes[:size], (removed == 0) | (removed > tick), self.previous[:size], groups, twins)
+        corpus = self.items.corpus_at(tick)
+        size = len(corpus.live)
         then = SchemaFacts(
             predicted=self.predicted.extended(size),
             probabilities=lambda tier, positions: _probabilities(facts.predictions[tier], positions),
@@ -193,4 +214,4 @@ def _closing_ticks(
     return {r.serial: skips.get(r.serial, 0) if r.position in replied else removed[r.position] for r in requests}
 
 
-_HISTORIES: dict[tuple[int, str], _History] = {}
+_HISTORIES: dict[int, tuple[_Items, dict[str, _History]]] = {}
