@@ -14,8 +14,11 @@ FORMATS = ["csv", "csv.gz", "jsonl", "json", "parquet", "xlsx"]
 MOST_IN_A_WORKBOOK = 100_000
 READ = """
 import sys
+from pathlib import Path
+from labelproof.core.media import Media
 from labelproof.files.items import read_items
-assert sum(len(b.ids) for b in read_items(sys.argv[1], fields={"text": "text"}, media=None)) == int(sys.argv[2])
+batches = read_items(sys.argv[1], fields={"text": "text"}, media=Media(Path()))
+assert sum(len(batch.ids) for batch in batches) == int(sys.argv[2])
 """
 
 

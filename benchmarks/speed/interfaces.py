@@ -109,7 +109,8 @@ class ThroughCommands:
     def call(self, *arguments, lines=None):
         command = [sys.executable, "-m", "labelproof", *arguments]
         done = subprocess.run(command, input=lines, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
+        is_unmet = done.returncode == 1 and arguments[0] in ("run", "certify") and not done.stderr
+        assert done.returncode == 0 or is_unmet, done.stdout + done.stderr
         return done.stdout
 
     def requests(self, person, limit):

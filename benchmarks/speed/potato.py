@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 
 LABELS = ["pos", "neg", "neu"]
 ANSWERS = 500
-LEAST_RATIO = 13
+LEAST_RATIO = 14
 
 
 def our_study(folder):
