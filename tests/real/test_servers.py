@@ -58,12 +58,13 @@ def test_four_fields_are_extracted_in_one_call_an_item(text_server, confidence):
     study.add_items({"text": "{} stayed in {} for {} nights, at a {}.".format(*stay)} for stay in stays)
     assert study.run().stopped == "done"
     assert study.status().model_calls == len(stays)
-    fields = [own.labels_of(own.predictions[0]) for own in study.engine.evidence(reveal=False).schemas.values()]
+    facts = study.engine.evidence(reveal=False).schemas.values()
+    fields = [own.labels_of(own.predictions[0]) for own in facts]
     truths = zip(*stays, strict=True)
     correct = [a == b for field, truth in zip(fields, truths, strict=True) for a, b in zip(field, truth, strict=True)]
     assert sum(correct) >= (15 if confidence == "logprob" else 10)
     if confidence == "logprob":
-        assert len({field.confidences[0] for field in fields}) == len(fields)
+        assert len({own.predictions[0].confidences[0] for own in facts}) == len(fields)
 
 
 def test_a_prompt_longer_than_the_context_gets_no_label(text_server):
