@@ -48,7 +48,8 @@ class Transport:
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise RemoteError(f"{self._server} did not answer: {error or type(error).__name__}") from error
         self._reached = True
-        reply.stream = httpx.ByteStream(b"")  # the spent one is in a cycle with the reply, which keeps both bodies
+        # httpx's reply and its stream refer to each other, which would keep both bodies until a garbage collection.
+        reply.stream = httpx.ByteStream(b"")
         return self._read(reply)
 
     def close(self) -> None:

@@ -126,7 +126,7 @@ def as_predictions(schema: str, source: Source, block: PredictionBlock) -> Predi
 
 
 def own_probabilities(ledger: Ledger, schema: str, source: Source, positions: Ints) -> Iterator[ItemProbabilities]:
-    """For those of these items whose standing answer was stored with any. One block is in memory at a time."""
+    """The probabilities that were stored with these items' latest answers. One block is in memory at a time."""
     if not len(positions):
         return
     wanted = np.zeros(ledger.head.positions, bool)
@@ -159,7 +159,7 @@ def stored_probabilities(ledger: Ledger, schema: str) -> Probabilities:
 def _copied_probabilities(
     ledger: Ledger, schema: str, source: Tier, twins: Twins, wanted: Bools
 ) -> Iterator[ItemProbabilities]:
-    """An answer that was copied from a twin is stored without them."""
+    """An answer that was copied from a twin is stored without probabilities, so it takes the twin's."""
     answered = positions_in(blocks_after(ledger, schema, source))
     copies = twins.among(np.unique(answered[wanted[answered]]))
     originals = twins.first_of_each(answered)[twins.set_of[copies]]

@@ -20,7 +20,7 @@ T = TypeVar("T", bound=np.generic)
 ItemProbabilities = tuple[int, dict[str, float]]
 """An item's position, and each class's probability."""
 Probabilities = Callable[[int, Ints], Iterable[ItemProbabilities]]
-"""Looks up a tier's for those of some positions that have any, in any order. Few contracts need them."""
+"""Looks up class probabilities by tier and positions. Items without any are left out, and the order is not fixed."""
 
 
 @frozen(eq=False)

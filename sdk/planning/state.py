@@ -116,7 +116,7 @@ class Values(Protocol):
     def machine(self, tier: int, position: int) -> Value | None: ...
 
     def probabilities(self, tier: int, positions: Ints) -> Iterable[ItemProbabilities]:
-        """For those of these items to which the tier gave any, in any order."""
+        """The tier's class probabilities, in no fixed order. Items without any are left out."""
 
     def human(self, position: int) -> Value | None:
         """People's blind labels made one, after review if that is on; None if there is none, or a tie."""

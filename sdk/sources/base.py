@@ -27,7 +27,7 @@ def _is_name(_source: object, _field: object, name: Any) -> None:
     insist(isinstance(name, str) and name.strip(), f"a source's first argument is its name, not {name!r:.60}")
 
 
-def _has_figures(source: object, _field: object, name: str) -> None:
+def _check_numeric_options(source: object, _field: object, name: str) -> None:
     check_figures(source, f"source {name!r}: ")
 
 
@@ -35,7 +35,7 @@ def _has_figures(source: object, _field: object, name: str) -> None:
 class Named:
     kind: ClassVar[str]
 
-    name: str = field(validator=[_is_name, _has_figures])
+    name: str = field(validator=[_is_name, _check_numeric_options])
     schemas: tuple[str, ...] = field(default=(), converter=names, kw_only=True)
     """The schemas that it answers. By default, all that it can."""
 
